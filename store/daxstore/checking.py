@@ -12,6 +12,7 @@ from daxstore.core.item_writes import index_entry
 from daxstore.core.vector_entries import ENTRIES, held_part, vector_entry
 from daxstore.engine import DamageError, View
 from daxstore.engine.base import CHUNK_ENTRIES, KeyValue
+from daxstore.expiry.backfill import is_backfilling
 from daxstore.protocol.model import numbers
 from daxstore.protocol.model.images import Image
 from daxstore.protocol.model.keys import HASH_BYTES, SPACE_BYTES, encode_part, prefix_bounds, resume
@@ -25,10 +26,10 @@ def find_faults(view: View, advance: Callable[[int], None]) -> Iterator[str]:
     try:
         header = catalog.HEADER.get(view) or catalog.Header()
         _, tables = catalog.load(view, header.regions)
+        check = _DirectoryCheck(view, list(tables.values()))
     except DamageError:
         yield "the catalog is damaged"
         return
-    check = _DirectoryCheck(view, list(tables.values()))
     for number in range(header.spaces + 1):
         for found in _entries(view, number.to_bytes(SPACE_BYTES)):
             advance(1)
@@ -41,6 +42,12 @@ class _DirectoryCheck:
         self._view = view
         self._tables = {table.space: table for table in tables}
         self._vector_spaces = {index.space for table in tables for index in table.vectors.values()}
+        self._unfinished = {
+            table.expiry.space
+            for table in tables
+            if table.expiry and is_backfilling(view, table.expiry)
+        }
+        """The expiry indexes that are still being filled, and so may lack entries."""
         self._found = Counter[bytes]()
         self._expected = Counter[bytes]()
         """For each index, the entries that the table's items call for."""
@@ -66,6 +73,8 @@ class _DirectoryCheck:
         if table is None or not (table.indexes or table.vectors or table.expiry):
             return
         for entry_key, expected in _derived_entries(table, key[SPACE_BYTES:], value):
+            if entry_key[:SPACE_BYTES] in self._unfinished:
+                continue
             self._expected[entry_key[:SPACE_BYTES]] += 1
             try:
                 stored = self._view.get(entry_key)

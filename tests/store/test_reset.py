@@ -6,9 +6,9 @@ import trio
 from daxstore.core.records import Records
 from daxstore.engine import walk
 from daxstore.protocol.model.errors import DynamoError
-from daxstore.reset import reset
+from daxstore.reset import reset, take_snapshot
 from daxstore.streams.subscriptions import Subscription
-from tests.support import streams
+from tests.support import replicas, streams
 from tests.support.archive import arn_of, indexed_definition, item, put_all, scan, set_recovery
 from tests.support.audit import audit
 from tests.support.capacity import WRITE, definition, enforced, scale, with_index
@@ -189,3 +189,35 @@ async def test_a_subscription_goes_on_with_the_records_that_follow(store, keep_t
     await put_all(store, [item(2)])
     _, page = await subscription.read(10)
     assert [record.members["dynamodb"]["Keys"] for record in page.records] == [item(2)]
+
+
+async def test_a_global_table_that_a_snapshot_brings_back_replicates(autojump_clock):
+    async with Storage().open(regions=replicas.REGIONS) as store:
+        east, west, _ = await replicas.global_table(store, [replicas.WEST])
+        snapshot = await take_snapshot(store.database)
+        await east.change("Delete", replicas.WEST)
+        await trio.sleep(1)
+        await reset(store.database, to=snapshot)
+        await east.put(streams.item("a"))
+        await trio.sleep(1)
+        assert list(await west.items()) == ["a"]
+
+
+async def test_a_write_that_is_on_its_way_to_a_replica_does_not_outlast_a_rewind(
+    autojump_clock, monkeypatch
+):
+    async with Storage().open(regions=replicas.REGIONS, global_table_lag=1) as store:
+        east, west, _ = await replicas.global_table(store, [replicas.WEST])
+        await trio.sleep(10)
+        snapshot, write = await take_snapshot(store.database), store.database.write
+        await east.put(streams.item("a"))
+
+        async def rewind_first(job):
+            """The next job is the delivery, which has read its page by now."""
+            monkeypatch.undo()
+            await reset(store.database, to=snapshot)
+            return await write(job)
+
+        monkeypatch.setattr(store.database, "write", rewind_first)
+        await trio.sleep(2)
+        assert await east.items() == await west.items() == {}

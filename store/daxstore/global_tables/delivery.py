@@ -13,7 +13,7 @@ nothing, leaves its time in a tombstone. When that write's own turn comes, every
 been delivered, and the tombstone goes.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from heapq import merge
 from operator import attrgetter
@@ -22,7 +22,7 @@ import trio
 from msgspec.structs import replace
 
 from daxstore.core import changelog
-from daxstore.core.bulk import PAGE_BYTES, PAGE_ENTRIES, commit_page
+from daxstore.core.bulk import PAGE_BYTES, PAGE_ENTRIES
 from daxstore.core.changelog import LogEntry
 from daxstore.core.changes import Cause, Change
 from daxstore.core.database import Database
@@ -32,10 +32,10 @@ from daxstore.core.transaction import Transaction
 from daxstore.engine import View
 from daxstore.engine.base import CHUNK_ENTRIES
 from daxstore.global_tables.groups import GROUPS, Feed, Group, group_of, replicas, tidy
+from daxstore.items.costs import pay_for
 from daxstore.protocol.model.images import maybe_image
 from daxstore.protocol.model.table import Table
-
-Charge = Callable[[Transaction, Change], None]
+from daxstore.protocol.slices import Sliced
 
 # Pages in one commit: enough to outrun the writers who share it. Most entries are only skipped.
 _PAGES = 8
@@ -44,8 +44,8 @@ _MADE_HERE = (Cause.CLIENT, Cause.EXPIRY)
 """The causes that are replicated. Writes that a replica received are logged too, but not resent."""
 
 
-async def deliver_page(database: Database, key: bytes, due: int, charge: Charge) -> int | None:
-    """Deliver some of a group's writes up to the sequence `due`, and `charge` for each arrival.
+async def deliver_page(database: Database, key: bytes, due: int) -> int | None:
+    """Deliver some of a group's writes up to the sequence `due`.
 
     Returns the sequence number that the next call should wait for, or None if nothing is left.
     """
@@ -53,20 +53,18 @@ async def deliver_page(database: Database, key: bytes, due: int, charge: Charge)
     group = GROUPS.get(view, key)
     if group is None:
         return None
-    page: list[tuple[int, LogEntry]] = []  # each entry with the checkpoint that it follows
-    after, room = group.delivered, _PAGES * PAGE_BYTES
-    waiting = None
+    page: list[LogEntry] = []
+    room, waiting = _PAGES * PAGE_BYTES, None
     for entry in _undelivered(view, group):
         if entry.sequence > due or room < 0 or len(page) == _PAGES * PAGE_ENTRIES:
             waiting = entry.sequence
             break
-        page.append((after, entry))
-        after = entry.sequence
+        page.append(entry)
         room -= sum([len(row.json) for row in (entry.old, entry.new) if row])
         if len(page) % CHUNK_ENTRIES == 0:
             await trio.lowlevel.checkpoint()
     if page:
-        await commit_page(database, partial(_deliver, key=key, last=after, charge=charge), page)
+        await database.write(partial(_deliver, known=group, page=page))
     return waiting
 
 
@@ -100,23 +98,21 @@ def _entries(view: View, feed: Feed, after: int, until: int) -> Iterator[LogEntr
         after = entries[-1].sequence if entries else until
 
 
-def _deliver(
-    txn: Transaction, part: list[tuple[int, LogEntry]], key: bytes, last: int, charge: Charge
-) -> None:
-    group = GROUPS.get(txn, key)
-    if group is None or group.delivered != part[0][0]:
-        return  # the part before this one failed, and no write may overtake another
+def _deliver(txn: Transaction, known: Group, page: list[LogEntry]) -> Sliced[None]:
+    """`known` is the group as it was when `page` was read. A reset may have come in between."""
+    group, last = GROUPS.get(txn, known.key), page[-1].sequence
+    if group is None or group.delivered != known.delivered:
+        return
+    if not any(changelog.read(txn, feed.log, last - 1, last)[0] for feed in group.feeds):
+        return
     tables = replicas(txn, group)
-    for _, entry in part:
+    for entry in page:
         if entry.cause in _MADE_HERE:
             for table in tables:
                 if change := _receive(txn, table, entry):
-                    charge(txn, change)
-    group = replace(group, delivered=part[-1][1].sequence)
-    if group.delivered == last:
-        tidy(txn, group)
-    else:
-        GROUPS.put(txn, key, group)
+                    pay_for(txn, change)
+            yield
+    tidy(txn, replace(group, delivered=last))
 
 
 def _receive(txn: Transaction, table: Table, entry: LogEntry) -> Change | None:

@@ -15,7 +15,6 @@ from daxstore.engine.base import CHUNK_ENTRIES
 from daxstore.global_tables.backfill import fill_chunk
 from daxstore.global_tables.delivery import deliver_page
 from daxstore.global_tables.groups import GROUPS, Group
-from daxstore.items.costs import pay_for
 from daxstore.protocol.model.errors import DynamoError
 from daxstore.protocol.model.times import MICROSECONDS
 from daxstore.protocol.pending import gather, wait
@@ -27,23 +26,24 @@ _log = logging.getLogger(__name__)
 
 
 async def replicate(database: Database) -> None:
-    started: set[bytes] = set()
+    view = database.read_view().view
+    served: set[bytes] = set()
+
+    async def serve(key: bytes) -> None:
+        while group := GROUPS.get(view, key):
+            try:
+                await _take_turn(database, group)
+            except DynamoError as error:  # a full disk, or a full queue
+                _log.warning("Replication of %s will try again: %s", group.name, error.code)
+                await trio.sleep(RETRY_SECONDS)
+        served.remove(key)  # a reset may bring the group back
+
     async with trio.open_nursery() as nursery:
         while True:
-            keys = {key for key, _ in GROUPS.items(database.read_view().view)}
-            for key in sorted(keys - started):
-                nursery.start_soon(_serve, database, key)
-            started = keys
+            for key in sorted({key for key, _ in GROUPS.items(view)} - served):
+                served.add(key)
+                nursery.start_soon(serve, key)
             await database.wait_for(GROUPS)
-
-
-async def _serve(database: Database, key: bytes) -> None:
-    while group := GROUPS.get(database.read_view().view, key):
-        try:
-            await _take_turn(database, group)
-        except DynamoError as error:  # a full disk, or a full queue
-            _log.warning("Replication of %s will try again: %s", group.name, error.code)
-            await trio.sleep(RETRY_SECONDS)
 
 
 async def _take_turn(database: Database, group: Group) -> None:
@@ -51,7 +51,7 @@ async def _take_turn(database: Database, group: Group) -> None:
     if group.backfills:
         job = partial(fill_chunk, key=group.key)
         await wait(gather([database.submit(job) for _ in range(PAGE_ENTRIES // CHUNK_ENTRIES)]))
-    waiting = await deliver_page(database, group.key, _due(read_view), pay_for)
+    waiting = await deliver_page(database, group.key, _due(read_view))
     early = inf if waiting is None else (waiting - _due(read_view)) / MICROSECONDS
     if early <= 0:
         return

@@ -81,8 +81,8 @@ def transact_write_items(
     _check_distinct(places)
     if is_replay(txn, request.token):
         costs = []
-        for place in places:
-            costs += [cost for _, cost in _read_all(txn, [place])]
+        for _, cost in _read_all(txn, places):
+            costs.append(cost)
             yield
         return _capacity(actions, costs, request.capacity, "Read")
     changes = yield from _carry_out_all(txn, targets)
@@ -146,10 +146,10 @@ def _all_or_cancel(outcomes: list[T | DynamoError], first_only: bool = False) ->
     results = [each for each in outcomes if not isinstance(each, DynamoError)]
     if len(results) == len(outcomes):
         return results
-    errors: list[DynamoError | None] = []
-    for each in outcomes:
-        is_reason = not (first_only and any(errors))
-        errors.append(each if is_reason and isinstance(each, DynamoError) else None)
+    errors = [each if isinstance(each, DynamoError) else None for each in outcomes]
+    if first_only:
+        first = next(filter(None, errors))
+        errors = [each if each is first else None for each in errors]
     raise TransactionCanceledException.of(list(map(reason, errors)))
 
 

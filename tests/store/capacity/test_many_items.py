@@ -105,3 +105,14 @@ async def test_each_statement_of_a_batch_is_throttled_on_its_own(autojump_clock,
     reply = await things.store.call("BatchExecuteStatement", Statements=statements)
     codes = [each.get("Error", {}).get("Code") for each in reply["Responses"]]
     assert codes == [None] * 4 + ["ProvisionedThroughputExceeded"] * 2
+
+
+async def test_a_throttled_replay_has_a_reason_for_each_item(autojump_clock, things):
+    places = [("roomy", KEYS[0]), ("things", KEYS[0])]
+    actions = [{"Put": {"TableName": table, "Item": key}} for table, key in places]
+    members = {"TransactItems": actions, "ClientRequestToken": "again"}
+    for _ in range(3):  # the write, and two replays that use up the read units
+        await things.store.call("TransactWriteItems", **members)
+    body = await refused(things.store.call("TransactWriteItems", **members), CANCELLED)
+    codes = [reason["Code"] for reason in body["CancellationReasons"]]
+    assert codes == ["None", "ProvisionedThroughputExceeded"]

@@ -3,6 +3,7 @@
 import pytest
 import trio.testing
 
+from daxstore.checking import find_faults
 from daxstore.core import changelog
 from daxstore.engine import walk
 from daxstore.protocol.model.errors import ResourceNotFoundException, ValidationException
@@ -134,6 +135,14 @@ async def test_a_backfill_goes_on_after_a_restart(mock_clock, storage):
         assert (await described(store))["TimeToLiveStatus"] == "ENABLED"
         await advance(store, mock_clock, 101)
         assert await left(store) == sorted(map(str, [*range(0, 20, 2), *range(1, 600, 2)]))
+
+
+async def test_a_check_does_not_miss_the_entries_that_a_backfill_has_yet_to_add(store):
+    await store.call("CreateTable", **table_definition())
+    await put(store, *(item(key, expires=EPOCH + DAY) for key in range(600)))
+    await set_expiry(store)
+    assert list(find_faults(store.database.read_view().view, lambda _: None)) == []
+    assert (await described(store))["TimeToLiveStatus"] == "ENABLING"
 
 
 async def test_disabling_stops_expiry_and_frees_the_order(mock_clock, store):
