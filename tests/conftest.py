@@ -31,6 +31,18 @@ def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="run the fault and fuzz tests at length")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """pytest-trio replaces the skip of an async test by one with no reason. This restores it."""
+    try:
+        return (yield)
+    except pytest.skip.Exception as skip:
+        original = skip if skip.msg else skip.__context__ or skip
+        while isinstance(original, BaseExceptionGroup):
+            (original,) = original.exceptions
+        raise original from None
+
+
 @pytest.fixture(scope="session")
 def long(request):
     return request.config.getoption("--long")

@@ -98,15 +98,13 @@ class Proxy:
         tls = maybe_tls_context(merged.tls)
         if self._gate is not None:
             self._gate.reload(merged.auth)
-        elif merged.auth.enabled:
-            raise SettingsError("adding the first key or role takes a restart")
         if self._tls is not None and tls is not None:
             hand_over(self._tls, tls)
         self.tables.reconfigure(merged.cache)
         self.service.observers.configure(merged.log)
         if left := list(needing_restart(self.settings, settings)):
             _log.warning("These settings take a restart to change: %s", ", ".join(left))
-        self.settings = self._routing.settings = merged
+        self.settings = merged
 
     def route(self, head: Head) -> Handler:
         return self._routing.route(head)

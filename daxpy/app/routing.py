@@ -36,7 +36,6 @@ class Routing:
         nursery: trio.Nursery,
     ) -> None:
         self.settings = settings
-        """A reload replaces these."""
         self._gate = gate
         self._service_of = service_of
         self._open_sts = Sts(None, (), nursery)

@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 class Gate:
     """A guard never changes: it is replaced, and the handlers that it made are made again.
 
-    With no keys or roles, calls must be signed with one of `own_keys`, and the admin pages are
-    open. `clock` gives wall time. Raises `SettingsError`.
+    `own_keys` is given if there are no keys or roles. Calls must then be signed with one of them,
+    and the admin pages are open. `clock` gives wall time. Raises `SettingsError`.
     """
 
     guard: "Guard"
@@ -40,7 +40,7 @@ class Gate:
         nursery: trio.Nursery,
         clock: Callable[[], float],
     ) -> None:
-        self.own_keys = own_keys
+        self._own_keys = own_keys
         self._service = service
         self._resources = resources
         self._has_tls = has_tls
@@ -49,17 +49,13 @@ class Gate:
         self._session_secret = secrets.token_hex(32)
         self.reload(settings)
         if own_keys is not None:
-            own_keys.on_change = self._rotate
-
-    @property
-    def has_keys(self) -> bool:
-        return self._settings.enabled
+            own_keys.on_change = lambda: self.reload(self._settings)
 
     def reload(self, settings: AuthSettings) -> None:
         """Raises `SettingsError`, and then nothing has changed. Sessions outlive a reload."""
         from daxpy.auth.guard import Guard
 
-        own_keys = () if settings.enabled or self.own_keys is None else self.own_keys.keys
+        own_keys = () if self._own_keys is None else self._own_keys.keys
         secret = settings.session_secret_text or self._session_secret
         resources = self._resources.under(settings)
         guard = Guard(
@@ -91,19 +87,12 @@ class Gate:
     def search_for_signer(self, head: Head) -> Pending[None] | None:
         """Look for the caller's key, since it may have renewed its credentials before we did."""
         credential = split_credential(head.credential)
-        if self.has_keys or self.own_keys is None or credential is None:
+        if self._own_keys is None or credential is None:
             return None
-        return self.own_keys.search_for(credential.key)
+        return self._own_keys.search_for(credential.key)
 
     def admin(self, head: Head, route: Router) -> Handler:
         """The handler of admin requests. If there are keys, one is checked before `route`."""
-
-        def answer(request: HttpRequest) -> Later[Response]:
-            handler = self.guard.admin(head, route) if self.has_keys else route(head)
-            return handler(request)
-
-        return answer
-
-    def _rotate(self) -> None:
-        if not self.has_keys:
-            self.reload(self._settings)
+        if self._own_keys is not None:
+            return route(head)
+        return lambda request: self.guard.admin(head, route)(request)

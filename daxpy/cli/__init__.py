@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from daxpy import __version__
 from daxpy.cli import checking, encryption, moving, serving, transfers
+from daxpy.cli.commands import ending_at_broken_pipe
 
 _LOCAL_FLAGS = ("-inMemory", "-sharedDb", "-dbPath", "-port")  # DynamoDB Local has no subcommand
 
@@ -13,7 +14,8 @@ _LOCAL_FLAGS = ("-inMemory", "-sharedDb", "-dbPath", "-port")  # DynamoDB Local 
 def main(arguments: Sequence[str] | None = None) -> None:
     options = _parse(sys.argv[1:] if arguments is None else arguments)
     try:
-        options.run(options)
+        with ending_at_broken_pipe():
+            options.run(options)
         return
     except* KeyboardInterrupt:
         error, status = "interrupted", 130

@@ -10,6 +10,7 @@ import trio
 
 from daxpy.app import Proxy, open_proxy, tune_collector
 from daxpy.aws.endpoint_variables import endpoint_variables
+from daxpy.cli.commands import discard_output
 from daxpy.observing import logs
 from daxpy.setting_values import SettingsError, remembering_files
 from daxpy.settings import Settings
@@ -38,7 +39,10 @@ async def _serve(
         tune_collector()
         stopped = _stop_on_signal()
         _reload_on_signal(lambda: reload(*load()))
-        print(_banner(proxy), flush=True)
+        try:
+            print(_banner(proxy), flush=True)
+        except OSError:  # nobody reads it, which is no reason to stop serving
+            discard_output()
         await stopped.wait()
 
 

@@ -16,8 +16,9 @@ def reloaded(running: Settings, new: Settings) -> Settings:
     """`running`, with what can be reloaded from `new`. Raises `SettingsError`."""
     if (running.tls.certificate is None) != (new.tls.certificate is None):
         raise SettingsError("turning TLS on or off takes a restart")
-    if running.auth.enabled and not new.auth.enabled:
-        raise SettingsError("removing the last key or role takes a restart")
+    if running.auth.enabled != new.auth.enabled:
+        change = "adding the first" if new.auth.enabled else "removing the last"
+        raise SettingsError(f"{change} key or role takes a restart")
     if _sole_writers(running.cache) != _sole_writers(new.cache):
         raise SettingsError("changing cache.sole_writer takes a restart")
     log = replace(running.log, requests=new.log.requests, slow=new.log.slow)

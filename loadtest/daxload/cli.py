@@ -27,7 +27,7 @@ from daxload.results import Report
 from daxload.scenarios import load_scenario, shipped
 from daxload.thresholds import Thresholds
 from daxload.trial import Driver
-from daxpy.cli.commands import add_command
+from daxpy.cli.commands import add_command, ending_at_broken_pipe
 
 _STOP_SIGNALS = ("SIGTERM", "SIGHUP", "SIGBREAK")  # No system has all three.
 
@@ -48,7 +48,9 @@ def execute(arguments: Sequence[str]) -> None:
     add_command(commands, "scenarios", _scenarios).add_argument("name", nargs="?", metavar="NAME")
     options = parser.parse_args(arguments)
     try:
-        sys.exit(options.run(options))
+        with ending_at_broken_pipe():
+            status = options.run(options)
+        sys.exit(status)
     except LoadError as error:
         print(f"daxload: {error}", file=sys.stderr)
         sys.exit(2)

@@ -81,6 +81,15 @@ async def test_a_new_certificate_is_served_and_a_bad_one_changes_nothing(tmp_pat
 KEYS = {"auth": {"keys": [{"id": "root", "secret": "s", "policy": "admin"}]}}
 
 
+async def test_a_sidecar_that_trusts_its_own_credentials_takes_a_restart_to_have_keys():
+    """Workers that started without keys do not ask the owner to enforce policies."""
+    async with proxy_and_client() as (upstream, _):
+        sidecar = {"upstream": {"url": upstream.url}, "server": {"allow_anonymous": False}}
+        async with proxy_and_client(**sidecar) as (proxy, _):
+            with pytest.raises(SettingsError, match="adding the first key"):
+                proxy.reload(settings_of(**sidecar, **KEYS))
+
+
 @pytest.mark.parametrize(
     ("before", "after"),
     [

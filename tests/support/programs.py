@@ -33,7 +33,7 @@ def running(program, port=None):
         subprocess.Popen(command, stdout=quiet, stderr=quiet) as process,
     ):
         try:
-            while not _is_listening(port):
+            while not is_listening(port):
                 if program == "moto_server" and process.poll() is not None:
                     pytest.skip("the moto_server on PATH does not start: it needs moto[server]")
                 assert process.poll() is None, f"{program} did not start"
@@ -44,6 +44,6 @@ def running(program, port=None):
             process.kill()
 
 
-def _is_listening(port):
+def is_listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0

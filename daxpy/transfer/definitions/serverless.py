@@ -42,11 +42,12 @@ class _Variables:
 
     def expand(self, node: Any) -> Any:
         """A string with its variables replaced. One that is a single variable may be any value."""
-        while isinstance(node, str) and (found := _VARIABLE.search(node)):
-            value = self._first_settled(found[1])
-            is_whole = found[0] == node
-            node = value if is_whole else f"{node[: found.start()]}{value}{node[found.end() :]}"
-        return node
+        if not (isinstance(node, str) and (found := _VARIABLE.search(node))):
+            return node
+        value = self._first_settled(found[1])
+        if found[0] != node:
+            value = f"{node[: found.start()]}{value}{node[found.end() :]}"
+        return self.expand(value)  # one that refers to itself ends in RecursionError
 
     def _first_settled(self, candidates: str) -> Any:
         """The value of `opt:stage, self:custom.stage, 'dev'`."""

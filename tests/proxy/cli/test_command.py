@@ -1,10 +1,12 @@
 """The `daxpy` command, as a process."""
 
+import os
 import resource
 import signal
 import socket
 import subprocess
 import sys
+import time
 import tomllib
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
@@ -14,6 +16,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.support.command import default_signals
+from tests.support.programs import free_port, is_listening
 from tests.support.server import serving
 from tests.support.store import table_definition
 from tests.support.wire import post
@@ -41,6 +44,38 @@ def test_serve_says_where_it_is_and_ends_cleanly_on_sigterm(tmp_path):
     assert f"export AWS_ENDPOINT_URL_DYNAMODB_STREAMS={server.url}\n" in said
     with serving(cwd=tmp_path) as server:
         assert server.client().list_tables()["TableNames"] == ["things"]
+
+
+@contextmanager
+def unread(*arguments):
+    """The command, writing to a pipe whose reader has gone."""
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "daxpy", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=writer, stderr=subprocess.PIPE) as process:
+        os.close(writer)
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def test_a_server_goes_on_if_nobody_reads_its_output():
+    port = free_port()
+    with unread("serve", "--memory", "--port", port) as process:
+        while process.poll() is None and not is_listening(port):
+            time.sleep(0.02)
+        for _ in range(2):  # the first reply may come before the banner
+            with closing(HTTPConnection("127.0.0.1", port)) as client:
+                client.request("GET", "/healthz")
+                assert client.getresponse().status == 200
+        process.terminate()
+        assert (process.wait(), process.stderr.read()) == (0, b"")
+
+
+def test_another_command_then_ends_quietly():
+    with unread("config") as process:
+        assert (process.wait(), process.stderr.read()) == (141, b"")
 
 
 @contextmanager

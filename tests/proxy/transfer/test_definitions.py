@@ -261,3 +261,9 @@ async def test_a_workbench_model_has_tables_and_their_items(store, save):
 def test_a_refusal_says_what_the_file_is(save, name, content, message):
     with pytest.raises(FileError, match=message):
         reader().read(save(name, content))
+
+
+def test_an_environment_variable_that_refers_to_itself_is_refused(save, monkeypatch):
+    monkeypatch.setenv("TABLES", "${env:TABLES}")
+    with pytest.raises(FileError, match="refers to itself"):
+        reader().read(save("serverless.yml", "service: shop\nresources: ${env:TABLES}"))
