@@ -44,7 +44,7 @@ def ion_items(lines: Lines, schema: TableSchema) -> FileRecords:
 
 def ion_records(lines: Lines) -> Iterator[Item | Malformed]:
     """Each top-level struct, with its fields as attribute values that have yet to be checked."""
-    ion, source = library(), _Source(lines)
+    ion, source = library(), _IonInput(lines)
     try:
         for each in ion.load(
             source, single_value=False, parse_eagerly=False, text_buffer_size_limit=_LONGEST_TEXT
@@ -61,7 +61,7 @@ def ion_line(name: str, members: Item) -> bytes:
     return text.encode() + b"\n"
 
 
-class _Source:
+class _IonInput:
     """A file for the Ion reader, which would hide the cause of an error in `read`."""
 
     def __init__(self, lines: Lines) -> None:

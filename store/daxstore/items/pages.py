@@ -94,7 +94,7 @@ def find(
     view = read_view.view
     if read_view.replica is not None and not request.consistent:
         view = read_view.replica(source is not table)
-    reader = _Reader(view, table, index, request, room)
+    reader = _PageBuilder(view, table, index, request, room)
     reverse = not request.forward
     while True:
         entries, more = view.range(bounds, reader.wanted(), reverse)
@@ -132,7 +132,7 @@ def _still_there(read_view: ReadView, request: PageRequest, space: bytes) -> boo
     return _space(table, checked_index(table.schema, request)) == space
 
 
-class _Reader:
+class _PageBuilder:
     """Turns chunks of entries into a page's items, and knows when the page is full."""
 
     def __init__(

@@ -54,8 +54,9 @@ def select_page(
     for count, bounds in enumerate(ranges, 1):
         found = yield from find(read_view, page, room, bounds, admitted=count > 1)
         selected.items += found.items
-        was_finished = count == 1 < len(ranges) and request.next_token and not found.scanned
-        if not was_finished:
+        # If the last page ended with its range, looking at that range again costs nothing.
+        is_leftover = count == 1 and len(ranges) > 1 and request.next_token and not found.scanned
+        if not is_leftover:
             selected.consumed.add(found.consumed)
         if found.last_key is not None:
             position = cursor_position(schema, index, found.last_key)

@@ -49,7 +49,7 @@ from daxstore.tables.lookup import managed_table
 
 _KINDS: tuple[UnitKind, ...] = ("Read", "Write")
 
-ScalingChange = tuple[str | None, str | None, AutoScaling | None]
+_SettingsChange = tuple[str | None, str | None, AutoScaling | None]
 """The region whose reads are to change, or None for all writes; an index or None; the settings."""
 
 
@@ -67,7 +67,7 @@ def describe(read_view: ReadView, request: DescribeTableReplicaAutoScaling) -> o
 
 
 def update(txn: Transaction, request: UpdateTableReplicaAutoScaling) -> object:
-    changes: list[ScalingChange] = [
+    changes: list[_SettingsChange] = [
         (None, None, request.provisioned_write_capacity_auto_scaling_update),
         *(
             (None, each.index_name, each.provisioned_write_capacity_auto_scaling_update)
@@ -104,7 +104,7 @@ def describe_legacy(read_view: ReadView, request: DescribeGlobalTableSettings) -
 
 
 def update_legacy(txn: Transaction, request: UpdateGlobalTableSettings) -> object:
-    changes: list[ScalingChange] = [
+    changes: list[_SettingsChange] = [
         (None, None, request.global_table_provisioned_write_capacity_auto_scaling_settings_update),
         *(
             (None, each.index_name, each.provisioned_write_capacity_auto_scaling_settings_update)
@@ -132,7 +132,7 @@ def _group(read_view: ReadView, table: Table) -> Group:
     return group
 
 
-def _apply(txn: Transaction, name: str, regions: list[str], changes: list[ScalingChange]) -> None:
+def _apply(txn: Transaction, name: str, regions: list[str], changes: list[_SettingsChange]) -> None:
     for only, index, given in changes:
         if only not in (None, *regions):
             raise ResourceNotFoundException(f"Global table {name} has no replica in {only}")

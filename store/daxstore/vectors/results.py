@@ -70,11 +70,21 @@ def _shown(
 ) -> bytes:
     """The vector is left out unless it is asked for, and is then the index's 32-bit copy."""
     schema, projection = index.schema, request.projection
-    members = held_part(table, schema, _split_members(row.json))
-    del members[schema.attribute]
+    members = held_part(
+        table, schema, _split_members(_without_elements(row.json, schema.attribute))
+    )
+    members.pop(schema.attribute, None)
     if projection is None:
         return msgspec.json.encode(members)
     item = {n: msgspec.json.decode(members[n]) for n in projection.attributes if n in members}
     if schema.attribute in projection.attributes:
         item[schema.attribute] = {"L": elements(entry, schema.dimensions)}
     return msgspec.json.encode(projection.apply(item))
+
+
+def _without_elements(json: bytes, attribute: str) -> bytes:
+    """An indexed item with its vector emptied, which spares the decoder most of the JSON."""
+    opening = b'%b:{"L":[' % msgspec.json.encode(attribute)
+    before, found, after = json.partition(opening)
+    rest = after[after.find(b"]") :]
+    return json if opening in rest else before + found + rest  # a nested list may share its name

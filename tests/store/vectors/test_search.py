@@ -201,6 +201,15 @@ async def test_other_reads_cannot_use_the_index(store):
         assert (await refusal(call)).message == "Scan operation not supported on this index type"
 
 
+@pytest.mark.parametrize("order", [1, -1])
+async def test_only_the_vector_is_left_out_of_a_result(store, order):
+    await store.call("CreateTable", **vector_table(vector_index()))
+    look_alikes = {"map": {"M": {"v": {"L": [{"S": "]"}]}}}, 'a"v': {"L": [{"N": "7"}]}}
+    await put_all(store, [dict(list((point("a", 1, 0) | look_alikes).items())[::order])])
+    (result,) = (await search(store, 1, 0))["SearchResults"]
+    assert result["Item"] == {"id": {"S": "a"}} | look_alikes
+
+
 async def test_a_search_reports_bytes_and_no_units(store):
     await store.call("CreateTable", **vector_table(vector_index()))
     for detail in ("TOTAL", "INDEXES"):

@@ -8,6 +8,7 @@ once for a text, and run for each request.
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
+from typing import TypeVar
 
 from daxstore.protocol.expressions.grammar import MAX_OPERATORS, too_many_operators
 from daxstore.protocol.expressions.parser import invalid
@@ -25,6 +26,8 @@ from daxstore.protocol.expressions.tree import (
     walk,
 )
 from daxstore.protocol.model.values import MAX_DEPTH, ORDER, SET_TYPES, TYPES, Value, order_key
+
+T = TypeVar("T")
 
 ValueCheck = Callable[[Bindings], str | None]
 """A check of a request's values. It returns an error message, or None if they pass."""
@@ -68,22 +71,23 @@ _TYPE_NAMES = {
 
 
 class Review:
-    """Resolves the names in one expression, and collects the checks that its values must pass."""
+    """Resolves the names in one expression, and collects and runs the checks on its values."""
 
-    def __init__(self, parameter: str, names: Mapping[str, str]) -> None:
+    def __init__(self, parameter: str, names: Mapping[str, str], values: Bindings) -> None:
         self.parameter = parameter
-        self.names = names
+        self._names = names
+        self._values = values
         self.used: set[str] = set()
         self.checks: list[str | ValueCheck] = []
         """The checks in the order to run them. A string is a placeholder that must be defined."""
 
     def condition(self, root: Node) -> Node:
         self._survey([root], CONDITION_FUNCTIONS, "a condition")
-        return self._resolve(root)
+        return self._passed(self._resolve(root))
 
     def projection(self, paths: Sequence[Path]) -> list[Path]:
         self._survey(paths, {}, "a projection")
-        return [self._path(path) for path in paths]
+        return self._passed([self._path(path) for path in paths])
 
     def update(self, actions: Sequence[Action], sections: Sequence[str]) -> list[Action]:
         nodes = [node for action in actions for node in (action.path, action.operand) if node]
@@ -94,9 +98,14 @@ class Review:
                     self.parameter,
                     f'The "{section}" section can only be used once in an update expression;',
                 )
-        return [self._action(action) for action in actions]
+        return self._passed([self._action(action) for action in actions])
 
-    def refuse(self, detail: str) -> None:
+    def _passed(self, resolved: T) -> T:
+        if fault := first_fault(self.checks, self._values):
+            raise invalid(self.parameter, fault)
+        return resolved
+
+    def _refuse(self, detail: str) -> None:
         """Add a check that always fails. An earlier check that fails is reported instead."""
         self.checks.append(lambda _: detail)
 
@@ -129,7 +138,7 @@ class Review:
         elif isinstance(node, Compound):
             node = Compound(node.operator, tuple(map(self._resolve, node.operands)))
             if detail := malformed(node):
-                self.refuse(detail)
+                self._refuse(detail)
             else:
                 self.checks += value_checks(node)
         return node
@@ -137,7 +146,7 @@ class Review:
     def _path(self, path: Path) -> Path:
         resolved = Path(self._name(path.name), tuple(map(self._step, path.below)))
         if detail := overlong(resolved):
-            self.refuse(detail)
+            self._refuse(detail)
         return resolved
 
     def _step(self, step: Step) -> Step:
@@ -146,9 +155,9 @@ class Review:
     def _name(self, name: str) -> str:
         if name.startswith("#"):
             self.used.add(name)
-            if name in self.names:
-                return self.names[name]
-            self.refuse(
+            if name in self._names:
+                return self._names[name]
+            self._refuse(
                 "An expression attribute name used in the document path is not defined; "
                 f"attribute name: {name}"
             )

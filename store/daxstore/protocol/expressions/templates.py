@@ -20,8 +20,7 @@ from daxstore.protocol.expressions.updates import Actions, CompiledUpdate
 
 T = TypeVar("T")
 Binder = Callable[[Bindings], T]
-Compiler = Callable[[Parser, Review], Callable[[], Binder[T]]]
-"""Parses and reviews a text. It returns the last step, to be called once the checks have passed."""
+Compiler = Callable[[Parser, Review], Binder[T]]
 
 
 class _Template(NamedTuple):
@@ -59,14 +58,12 @@ def _bind(text: str, placeholders: Placeholders, parameter: str, compiler: Compi
     key = (parameter, text, *names.items())
     template = _templates.get(key)
     if template is None:
-        review = Review(parameter, names)
-        finish = compiler(Parser(text, parameter), review)
-        if fault := first_fault(review.checks, values):
-            raise invalid(parameter, fault)
+        review = Review(parameter, names, values)
         try:
-            template = _Template(review.used, review.checks, finish())
+            bind = compiler(Parser(text, parameter), review)
         except PathClash as clash:
             raise invalid(parameter, str(clash)) from None
+        template = _Template(review.used, review.checks, bind)
         size = len(text) + sum(len(alias) + len(name) for alias, name in names.items())
         _templates.keep(key, template, size)
     elif fault := first_fault(template.checks, values):
@@ -76,33 +73,26 @@ def _bind(text: str, placeholders: Placeholders, parameter: str, compiler: Compi
     return bound
 
 
-def _condition(parser: Parser, review: Review) -> Callable[[], Binder[Condition]]:
+def _condition(parser: Parser, review: Review) -> Binder[Condition]:
     root = review.condition(parser.whole(parser.condition))
     attributes, containers = attributes_in([root]), containers_in([root])
-    return lambda: lambda values: Condition(root, attributes, values, containers)
+    return lambda values: Condition(root, attributes, values, containers)
 
 
-def _key_condition(parser: Parser, review: Review) -> Callable[[], Binder[KeyCondition]]:
+def _key_condition(parser: Parser, review: Review) -> Binder[KeyCondition]:
+    return partial(KeyCondition, key_terms(review.condition(parser.whole(parser.condition))))
+
+
+def _search_condition(parser: Parser, review: Review) -> Binder[tuple[Node, Bindings]]:
     root = review.condition(parser.whole(parser.condition))
-    return lambda: partial(KeyCondition, key_terms(root))
+    return lambda values: (root, values)
 
 
-def _search_condition(
-    parser: Parser, review: Review
-) -> Callable[[], Binder[tuple[Node, Bindings]]]:
-    root = review.condition(parser.whole(parser.condition))
-    return lambda: lambda values: (root, values)
-
-
-def _update(parser: Parser, review: Review) -> Callable[[], Binder[CompiledUpdate]]:
+def _update(parser: Parser, review: Review) -> Binder[CompiledUpdate]:
     actions = review.update(parser.whole(parser.update), parser.sections)
-    return lambda: partial(CompiledUpdate, Actions(actions))
+    return partial(CompiledUpdate, Actions(actions))
 
 
-def _projection(parser: Parser, review: Review) -> Callable[[], Binder[Projection]]:
-    paths = review.projection(parser.whole(lambda: parser.separated(parser.path)))
-    return lambda: partial(_unbound, Projection(paths))
-
-
-def _unbound(projection: Projection, _: Bindings) -> Projection:
-    return projection
+def _projection(parser: Parser, review: Review) -> Binder[Projection]:
+    projection = Projection(review.projection(parser.whole(lambda: parser.separated(parser.path))))
+    return lambda _: projection

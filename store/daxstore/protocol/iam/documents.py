@@ -32,7 +32,7 @@ _USER_OR_ROLE = re.compile(
 _REMEMBERED_BYTES = 2 * 1024 * 1024
 
 _Names = str | list[str] | None
-_Value = str | bool | int | float
+_Scalar = str | bool | int | float
 
 
 class _Element(msgspec.Struct, rename="pascal", forbid_unknown_fields=True, kw_only=True):
@@ -43,7 +43,7 @@ class _Element(msgspec.Struct, rename="pascal", forbid_unknown_fields=True, kw_o
     not_action: _Names = None
     resource: _Names = None
     not_resource: _Names = None
-    condition: dict[str, dict[str, _Value | list[_Value]]] = {}
+    condition: dict[str, dict[str, _Scalar | list[_Scalar]]] = {}
 
 
 class _Document(msgspec.Struct, rename="pascal", forbid_unknown_fields=True):

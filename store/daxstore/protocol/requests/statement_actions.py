@@ -1,5 +1,8 @@
 """A PartiQL statement with its parameters, and its conversion to an action on one item."""
 
+from collections.abc import Sequence
+from typing import Self
+
 import msgspec
 
 from daxstore.protocol.expressions import CompiledUpdate, Condition
@@ -10,7 +13,7 @@ from daxstore.protocol.model.errors import DuplicateItemException, ValidationExc
 from daxstore.protocol.model.images import Image
 from daxstore.protocol.model.packing import PackedValues
 from daxstore.protocol.model.schema import IndexSchema, TableSchema
-from daxstore.protocol.model.values import ITEM_TOO_LARGE, MAX_ITEM_BYTES, Item, item_size
+from daxstore.protocol.model.values import ITEM_TOO_LARGE, MAX_ITEM_BYTES, Item, Value, item_size
 from daxstore.protocol.requests.actions import Check, Delete, Get, Put, Update, Write
 from daxstore.protocol.requests.base import Access
 from daxstore.protocol.requests.ranges import filter_not_projected, not_projected
@@ -40,34 +43,41 @@ class _IfPresent(Condition):
 
 _ABSENT = _Absent()
 
-_Parts = Image | tuple[Condition | None, CompiledUpdate | None]
-"""What a write makes of its values: the item of an INSERT, or else a condition and an update."""
-
 
 class BoundStatement(msgspec.Struct):
     statement: Statement
     values: Bindings
-    consistent: bool = False
-    old_on_failure: bool = False
-    packed_parts: _Parts | None = None
+    """A write keeps only an outline of large values: see `PackedValues`."""
+    consistent: bool
+    old_on_failure: bool
+    image: Image | None = None
+    """The item of an INSERT."""
+    condition: Condition | None = None
+    update: CompiledUpdate | None = None
+    """The WHERE clause and the changes of any other write."""
 
-    def pack_if_large(self, size: int) -> None:
-        """Leave a write with only an outline of its values, whose size is `size`."""
-        values = dict(self.values)
-        if self.only_reads or not (packed := PackedValues.if_large(values, size)):
-            return
-        self.packed_parts = parts = self._parts()
-        self.values = packed.outline
-        if isinstance(parts, Image):
-            self.values = {**packed.outline, ITEM: {"M": parts.outline}}
-        else:
-            packed.hand_to(*parts)
-
-    def _parts(self) -> _Parts:
-        statement, values = self.statement, self.values
+    @classmethod
+    def of(
+        cls,
+        statement: Statement,
+        parameters: Sequence[Value],
+        size: int,
+        consistent: bool,
+        old_on_failure: bool,
+    ) -> Self:
+        """`parameters` are canonical, and `size` is their size."""
+        values = statement.bind(parameters)
+        if statement.verb == "SELECT":
+            return cls(statement, values, consistent, old_on_failure)
         if statement.verb == "INSERT":
-            return Image.outlined(values[ITEM]["M"], item_size(values[ITEM]["M"]))
-        return statement.condition(values), statement.update(values)
+            item = values[ITEM]["M"]
+            image = Image.outlined(item, item_size(item))
+            return cls(statement, {}, consistent, old_on_failure, image)
+        condition, update = statement.condition(values), statement.update(values)
+        if packed := PackedValues.if_large(values, size):
+            packed.hand_to(condition, update)
+            values = packed.outline
+        return cls(statement, values, consistent, old_on_failure, None, condition, update)
 
     @property
     def table(self) -> str:
@@ -84,8 +94,8 @@ class BoundStatement(msgspec.Struct):
         for part in (statement.columns, statement.actions):
             named |= part.attributes if part else frozenset()
         keys: tuple[Item, ...]
-        if statement.verb == "INSERT":
-            keys = (self.values[ITEM]["M"],)
+        if self.image is not None:
+            keys = (self.image.outline,)
             named = frozenset(keys[0])
         else:
             keys = planner.pinned_values(statement, self.values)
@@ -150,19 +160,18 @@ class BoundStatement(msgspec.Struct):
 
     def write(self, schema: TableSchema) -> Write:
         """The action of any statement but a SELECT."""
-        statement, values = self.statement, self.values
-        parts = self.packed_parts or self._parts()
-        if isinstance(parts, Image):
-            if parts.row.size > MAX_ITEM_BYTES:
+        statement = self.statement
+        if self.image is not None:
+            if self.image.row.size > MAX_ITEM_BYTES:
                 raise ValidationException(ITEM_TOO_LARGE)
-            return Put(statement.table, parts, _ABSENT)
-        key = planner.exact_key(statement, values, schema.key)
+            return Put(statement.table, self.image, _ABSENT)
+        key = planner.exact_key(statement, self.values, schema.key)
         asks_more = statement.term_count > len(schema.key.names)
         if statement.verb == "EXISTS" and (key is None or not asks_more or self.index(schema)):
             raise ValidationException(
                 "EXISTS() must contain a single item read with additional condition"
             )
-        condition, update = parts  # the condition holds the key, so a missing item fails it
+        condition = self.condition  # it holds the key, so a missing item fails it
         if key is None or condition is None:
             raise ValidationException(
                 "Where clause does not contain a mandatory equality on all key attributes"
@@ -172,4 +181,4 @@ class BoundStatement(msgspec.Struct):
         if statement.verb == "DELETE":
             condition = _IfPresent(condition) if asks_more else None
             return Delete(statement.table, key, condition, self.old_on_failure)
-        return Update(statement.table, key, update, condition, self.old_on_failure)
+        return Update(statement.table, key, self.update, condition, self.old_on_failure)

@@ -47,10 +47,7 @@ class _StatementInput(Shape, kw_only=True):
         """`size` is what `check_parameters` returned."""
         statement = parse_statement(self.statement)
         old_on_failure = self.return_values_on_condition_check_failure == "ALL_OLD"
-        values = statement.bind(self.parameters or ())
-        bound = BoundStatement(statement, values, consistent, old_on_failure)
-        bound.pack_if_large(size)
-        return bound
+        return BoundStatement.of(statement, self.parameters or (), size, consistent, old_on_failure)
 
 
 class _LoneInput(_StatementInput, kw_only=True):

@@ -120,20 +120,20 @@ class TransactGetItems(Request):
             yield read_access("GetItem", get.table, (get.key,), get.projection, "TransactGetItems")
 
 
-class _Action(ConditionalShape, kw_only=True):
+class _ActionShape(ConditionalShape, kw_only=True):
     spare_levels = 1  # a value that is too deep cancels the transaction, if an update stores it
 
     table_name: ItemTableName
 
 
-class _Put(_Action, kw_only=True):
+class _Put(_ActionShape, kw_only=True):
     item: RawMap
 
     def action(self) -> Put:
         return self.parsed_put(self.table_name, self.item)
 
 
-class _Delete(_Action, kw_only=True):
+class _Delete(_ActionShape, kw_only=True):
     key: RawMap
 
     def action(self) -> Delete:
@@ -142,7 +142,7 @@ class _Delete(_Action, kw_only=True):
         return Delete(self.table_name, self.key, condition, old_on_failure)
 
 
-class _Check(_Action, kw_only=True):
+class _Check(_ActionShape, kw_only=True):
     key: RawMap
     condition_expression: str
 
@@ -152,7 +152,7 @@ class _Check(_Action, kw_only=True):
         return Check(self.table_name, self.key, condition, old_on_failure)
 
 
-class _Update(_Action, kw_only=True):
+class _Update(_ActionShape, kw_only=True):
     expression_members = ("update_expression", "condition_expression")
 
     key: RawMap

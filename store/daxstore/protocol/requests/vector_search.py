@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
+from math import isfinite
+from struct import pack
 from typing import Annotated, Any, Self
 
 import msgspec
@@ -15,10 +18,11 @@ from daxstore.protocol.model.errors import SerializationException, ValidationExc
 from daxstore.protocol.model.vectors import packed_vector
 from daxstore.protocol.requests.base import Access, Request
 from daxstore.protocol.requests.names import IndexName, ItemTableName
-from daxstore.protocol.requests.shapes import Shape
+from daxstore.protocol.requests.shapes import LARGE_BODY, Shape
 from daxstore.protocol.requests.vector_indexes import MAX_DIMENSIONS
 
 _MAX_RESULTS = 100
+_LENGTH = Meta(min_length=1, max_length=MAX_DIMENSIONS)
 _REQUIRED = {
     "TableName": "a string",
     "IndexName": "a string",
@@ -30,13 +34,25 @@ _REQUIRED = {
 class _SearchBody(Shape):
     table_name: ItemTableName
     index_name: IndexName
-    search_vector: Annotated[list[Any], Meta(min_length=1, max_length=MAX_DIMENSIONS)]
+    search_vector: Annotated[list[Any], _LENGTH]
     top_k: Annotated[int, Meta(ge=1)]
     return_consumed_capacity: CapacityDetail = "NONE"
     expression_attribute_names: dict[str, str] | None = None
     expression_attribute_values: dict[str, Any] | None = None
     projection_expression: str | None = None
     search_condition_expression: str | None = None
+
+
+class _Coordinate(msgspec.Struct, gc=False, rename={"number": "N"}):
+    number: float
+
+
+class _UnreadVector(_SearchBody):
+    search_vector: msgspec.Raw  # type: ignore[assignment]
+
+
+_decode_rest = msgspec.json.Decoder(_UnreadVector).decode
+_decode_vector = msgspec.json.Decoder(Annotated[list[_Coordinate], _LENGTH], strict=False).decode
 
 
 class SearchVectors(Request):
@@ -54,17 +70,12 @@ class SearchVectors(Request):
 
     @classmethod
     def parse(cls, body: bytes) -> Self:
-        try:
-            given = _SearchBody.decode(body)
-        except ValidationException:
-            _check_required(body)
-            raise
+        given, vector = _decoded(body)
         if given.top_k > _MAX_RESULTS:
             raise ValidationException(
                 f"Provided TopK value '{given.top_k}' is out of valid range. The value must be "
                 f"between 1 and {_MAX_RESULTS} inclusive"
             )
-        vector = packed_vector(given.search_vector)
         if vector is None:
             raise ValidationException(
                 "Search vector contains invalid values. All values in the search vector must be a "
@@ -82,6 +93,21 @@ class SearchVectors(Request):
 
     def accesses(self) -> Iterable[Access]:
         return (Access("SearchVectors", self.table, self.index),)
+
+
+def _decoded(body: bytes) -> tuple[_SearchBody, bytes | None]:
+    """The members and the packed vector. msgspec converts valid numbers faster than `float`."""
+    if len(body) <= LARGE_BODY:
+        with suppress(ValueError, msgspec.DecodeError, RecursionError, OverflowError):
+            rest = _decode_rest(body)
+            numbers = [each.number for each in _decode_vector(rest.search_vector)]
+            return rest, pack(f"<{len(numbers)}f", *numbers) if isfinite(sum(numbers)) else None
+    try:
+        given = _SearchBody.decode(body)
+    except ValidationException:
+        _check_required(body)
+        raise
+    return given, packed_vector(given.search_vector)
 
 
 def _check_required(body: bytes) -> None:

@@ -56,7 +56,7 @@ def run_projection(text, _):
 
 def run_statement(text, chance):
     statement = parse_statement(text)
-    given = chance.choices(list(VALUES.values()), k=statement.parameter_count)
+    given = chance.choices(list(VALUES.values()), k=len(statement.parameter_names))
     values = statement.bind([wire(value) for value in given])
     planner.pinned_values(statement, values)
     if statement.where:

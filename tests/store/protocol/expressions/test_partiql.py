@@ -28,7 +28,7 @@ def bind(text, *parameters):
 )
 def test_literals(literal, plain):
     statement = parse_statement(f"insert into \"t\" value {{'v': {literal}}}; -- done")
-    values = statement.bind([wire("given")] * statement.parameter_count)
+    values = statement.bind([wire("given")] * len(statement.parameter_names))
     assert values[ITEM] == {"M": item(v=plain)}
 
 

@@ -1,6 +1,6 @@
 """Converts the literals in a PartiQL statement to attribute values.
 
-A literal is a `Constant` whose number is still as written, a `Reference` to a parameter, or an
+A literal is a `Constant` whose number is still as written, a `Reference` to a parameter, or a
 `Compound` named after the bracket that opens it. The operands of `{` are names and values in turn.
 """
 

@@ -46,10 +46,12 @@ _statements: Memo[Statement] = Memo()
 
 
 def parse_statement(text: str) -> Statement:
-    return _statements.get(text) or _statements.keep(text, _Parser(text).whole(), len(text))
+    return _statements.get(text) or _statements.keep(
+        text, _StatementParser(text).whole(), len(text)
+    )
 
 
-class _Parser(Terms):
+class _StatementParser(Terms):
     def __init__(self, text: str) -> None:
         super().__init__(text)
         self.actions: list[Action] = []
@@ -241,11 +243,11 @@ class _Parser(Terms):
     def _summarise(self, statement: Statement) -> None:
         """Precompute the fields of the statement that do not depend on its parameters."""
         for name, literal in self.literals.items():
-            if self.parameter_count and any(type(node) is Reference for node in walk([literal])):
+            if self.parameter_names and any(type(node) is Reference for node in walk([literal])):
                 statement.composites[name] = literal
             else:
                 statement.constants[name] = checked_literal(name, literal, {})
-        statement.parameter_count = self.parameter_count
+        statement.parameter_names = self.parameter_names
         statement.checks = self.checks
         statement.tested = attributes_in([statement.where])
         if self.actions:

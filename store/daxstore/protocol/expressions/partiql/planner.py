@@ -35,14 +35,16 @@ MAX_PARTITIONS = 50  # the developer guide, "PartiQL operators for DynamoDB"
 _MAX_TERMS = 512
 
 
-class _Term(NamedTuple):
+class _Restriction(NamedTuple):
+    """A term that compares an attribute with values."""
+
     name: str
     operator: str
     operands: tuple[Value, ...]
 
 
 class _Branch(NamedTuple):
-    terms: tuple[_Term, ...] = ()
+    terms: tuple[_Restriction, ...] = ()
     filtered: bool = False
     """Whether the branch has other conditions, which only a filter can apply."""
     vague: bool = False
@@ -178,7 +180,7 @@ def _all_pin(branches: list[_Branch], name: str | None) -> bool:
     return all(_equality(branch, name) for branch in branches)
 
 
-def _equality(branch: _Branch, name: str | None) -> _Term | None:
+def _equality(branch: _Branch, name: str | None) -> _Restriction | None:
     return next((term for term in branch.terms if term.name == name and term.operator == "="), None)
 
 
@@ -189,9 +191,9 @@ def _comparison(node: Compound, values: Bindings, names: Container[str]) -> list
     operands = tuple(filter(None, (constant(other, values) for other in others)))
     if isinstance(subject, Path) and subject.name in names and not subject.below:
         if len(operands) == len(others) and operator == "IN":
-            return [_Branch((_Term(subject.name, "=", (operand,)),)) for operand in operands]
+            return [_Branch((_Restriction(subject.name, "=", (operand,)),)) for operand in operands]
         if len(operands) == len(others) and operator in KEY_OPERATORS:
-            return [_Branch((_Term(subject.name, operator, operands),))]
+            return [_Branch((_Restriction(subject.name, operator, operands),))]
     return [_Branch(filtered=True, vague=any(name in names for name in attributes_in([node])))]
 
 

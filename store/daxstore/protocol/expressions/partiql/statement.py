@@ -66,18 +66,17 @@ class Statement(msgspec.Struct, kw_only=True):
     """Attributes that the WHERE clause as a whole sets equal to a value, and that value's name."""
     term_count: int = 0
     """How many terms the WHERE clause joins with AND."""
-    parameter_count: int = 0
+    parameter_names: list[str] = []
     constants: dict[str, Value] = {}
     composites: dict[str, Node] = {}
     """Literals that have parameters in them."""
     checks: list[ValueCheck] = []
 
-    def bind(self, parameters: Sequence[Value]) -> Bindings:
+    def bind(self, parameters: Sequence[Value]) -> dict[str, Value]:
         """The values that the statement's references stand for. `parameters` are canonical."""
-        if len(parameters) != self.parameter_count:
+        if len(parameters) != len(self.parameter_names):
             raise ValidationException("Number of parameters in request and statement don't match.")
-        values = {str(number): value for number, value in enumerate(parameters, 1)}
-        values |= self.constants
+        values = dict(zip(self.parameter_names, parameters, strict=True)) | self.constants
         for name, literal in self.composites.items():
             values[name] = checked_literal(name, literal, values)
         if fault := first_fault(self.checks, values):

@@ -87,7 +87,7 @@ class Terms(Grammar):
         self.functions: Collection[str] = CONDITION_FUNCTIONS
         """The functions that the current clause may call."""
         self.literals: dict[str, Node] = {}
-        self.parameter_count = 0
+        self.parameter_names: list[str] = []
         self.fault: str | None = None
 
     def defer(self, fault: str, token: Token | None = None) -> None:
@@ -181,8 +181,8 @@ class Terms(Grammar):
         if token.kind == "string":
             return Constant({"S": unquoted(token)})
         if token.kind == "?":
-            self.parameter_count += 1
-            return Reference(str(self.parameter_count))
+            self.parameter_names.append(name := str(len(self.parameter_names) + 1))
+            return Reference(name)
         if token.kind in _WORD_VALUES:
             return Constant(_WORD_VALUES[token.kind])
         if token.kind in CLOSERS:
