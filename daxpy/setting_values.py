@@ -1,6 +1,7 @@
-"""The kinds of value that several sections of the settings have: secrets, files and addresses."""
+"""The kinds of value that several sections of the settings have: secrets, files, sizes and URLs."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -14,6 +15,7 @@ from msgspec import Meta
 Secret = Annotated[str, Meta(extra={"secret": True})]
 HIDDEN = "(hidden)"
 """What is shown in place of a `Secret`."""
+_SIZE = re.compile(r"\s*(\d{1,19}(?:\.\d+)?)\s*(?:([KMGT])i?)?B?\s*", re.IGNORECASE | re.ASCII)
 
 
 def path_from(directory: Path, written: str | Path) -> str:
@@ -56,6 +58,14 @@ def read_toml(file: Path) -> dict[str, Any]:
         raise SettingsError(f"{file} is not valid TOML: {error}") from None
     except ValueError as error:
         raise SettingsError(str(error)) from None
+
+
+def parse_size(text: str) -> int | None:
+    """The bytes in a size such as "256MB". None if it is not a size."""
+    if (match := _SIZE.fullmatch(text)) is None:
+        return None
+    number, prefix = match.groups(" ")
+    return round(float(number) * (1 << 10 * " KMGT".index(prefix.upper())))
 
 
 def is_url(url: str, *schemes: str) -> bool:

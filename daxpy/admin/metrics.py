@@ -17,13 +17,11 @@ from daxpy.figures.latency import LATENCY_BOUNDS
 from daxpy.figures.process import ProcessFigures
 from daxstore.protocol.slices import Sliced
 
-CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-
 _BOUNDS = (*(float(f"{scale}e{power}") for power in range(-6, 1) for scale in (1, 2.5, 5)), 10.0)
 _BUCKETS = {str(bound): LATENCY_BOUNDS.index(bound) for bound in _BOUNDS} | {"+Inf": -1}
 """The bounds that are published, each with its place among a histogram's finer ones."""
 
-_Tables = dict[str, TableFigures]
+_ByTable = dict[str, TableFigures]
 
 
 def exposition(figures: Figures) -> Sliced[bytes]:
@@ -79,7 +77,7 @@ def _histograms(totals: ProcessFigures) -> Iterator[MetricSeries]:
         yield (*at, "_sum", ""), histogram.seconds
 
 
-def _caches(totals: ProcessFigures, tables: _Tables) -> Iterator[Family]:
+def _caches(totals: ProcessFigures, tables: _ByTable) -> Iterator[Family]:
     for family, name, figure, meaning in (
         (_gauge, "cache_bytes", "bytes", "Memory in use."),
         (_gauge, "cache_budget_bytes", "budget", "Memory allowed."),
@@ -102,7 +100,7 @@ def _caches(totals: ProcessFigures, tables: _Tables) -> Iterator[Family]:
     )
 
 
-def _capacity(tables: _Tables, currency: str) -> Iterator[Family]:
+def _capacity(tables: _ByTable, currency: str) -> Iterator[Family]:
     yield _counter(
         "consumed_capacity_units",
         "Capacity that the origin is known to have charged.",
@@ -118,7 +116,7 @@ def _capacity(tables: _Tables, currency: str) -> Iterator[Family]:
         yield family(name, meaning, "table currency", _each(tables, figure, currency))
 
 
-def _stored(tables: _Tables) -> Iterator[Family]:
+def _stored(tables: _ByTable) -> Iterator[Family]:
     stored = [
         ((name, each.region), each) for name, table in tables.items() for each in table.stored
     ]
@@ -137,7 +135,7 @@ def _stored(tables: _Tables) -> Iterator[Family]:
     )
 
 
-def _origin(health: Health, tables: _Tables) -> Iterator[Family]:
+def _origin(health: Health, tables: _ByTable) -> Iterator[Family]:
     yield _gauge("origin_up", "Whether the origin answers.", "", [((), int(health.ready))])
     yield _gauge(
         "component_up",
@@ -177,14 +175,14 @@ def _server(totals: ProcessFigures) -> Iterator[Family]:
     yield _counter("dax_replies", "Replies in DAX's protocol.", "", [((), http["dax_replies"])])
 
 
-def _each(tables: _Tables, figure: str, *labels: str) -> Iterator[MetricSeries]:
+def _each(tables: _ByTable, figure: str, *labels: str) -> Iterator[MetricSeries]:
     """One figure of each table that has it."""
     for name, table in tables.items():
         if (value := getattr(table, figure)) is not None:
             yield (name, *labels), value
 
 
-def _each_by_label(tables: _Tables, figure: str) -> Iterator[MetricSeries]:
+def _each_by_label(tables: _ByTable, figure: str) -> Iterator[MetricSeries]:
     for name, table in tables.items():
         for label, value in getattr(table, figure).items():
             yield (name, label), value

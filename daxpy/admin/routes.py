@@ -28,6 +28,8 @@ from daxstore.protocol.pending import Later, Pending, then
 from daxstore.protocol.slices import Sliced, Slicer
 
 _NO_PAGE = "There is no such page: try /console, /metrics, /healthz or /readyz"
+_JSON = "application/json"
+_PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
 _HEALTHY = text("healthy")
 _HEALTHY_AT_AWS = Response(b"healthy\n", 200, "text/plain", [(UPSTREAM_HEADER, AWS)])
 _READY = text("ready")
@@ -111,13 +113,13 @@ class Admin:
         if path.startswith("/admin"):
             raise Refusal(404, f"There is no such admin call, only {', '.join(self._controls)}")
         if (head.method, path) == ("POST", HOT_KEYS):
-            return partial(self._json, self._console.hot_keys, head.gzip)
+            return self._rendered(self._console.hot_keys, _JSON, head)
         if head.method != "GET":
             raise Refusal(400, NOT_SERVED)
         if path == "/metrics":
-            return partial(self._metrics, head.gzip)
+            return self._rendered(self._exposition, _PROMETHEUS_TEXT, head)
         if path == STATE:
-            return partial(self._json, self._console.totals, head.gzip)
+            return self._rendered(self._console.totals, _JSON, head)
         if (file := find_file(path)) is not None:
             return lambda _: file
         raise Refusal(404, NOT_SERVED if head.credential else _NO_PAGE)
@@ -140,20 +142,14 @@ class Admin:
         why = " ".join(f"{each.message}. {each.advice}" for each in down)
         return text(f"not ready: {why or 'the upstream does not answer'}", 503)
 
-    def _metrics(self, gzip: bool, _: HttpRequest) -> Later[Response]:
-        from daxpy.admin.metrics import CONTENT_TYPE
-
-        body = self._render(self._exposition)
-        return then(body, partial(page, content_type=CONTENT_TYPE, gzip=gzip))
-
     def _exposition(self) -> Sliced[bytes]:
         from daxpy.admin.metrics import exposition
 
         return exposition(self._figures)
 
-    def _json(self, renderer: _Renderer, gzip: bool, _: HttpRequest) -> Later[Response]:
-        body = self._render(renderer)
-        return then(body, partial(page, content_type="application/json", gzip=gzip))
+    def _rendered(self, renderer: _Renderer, content_type: str, head: Head) -> Handler:
+        as_page = partial(page, content_type=content_type, gzip=head.gzip)
+        return lambda _: then(self._render(renderer), as_page)
 
     def _render(self, renderer: _Renderer) -> Later[bytes]:
         """Requests that overlap share one rendering, so that many cost no more memory than one."""

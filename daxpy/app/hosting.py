@@ -3,15 +3,13 @@
 import gc
 import socket
 import ssl
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import trio
 
 from daxpy.admin.figures import OtherProcesses
 from daxpy.cache.tables import Tables
-from daxpy.net.protocols import WireProtocol
-from daxpy.net.server import Limits, SocketServer
 from daxpy.settings import Settings
 
 if TYPE_CHECKING:
@@ -29,11 +27,6 @@ class Hosting:
 
     def tables(self, settings: Settings, clock: Callable[[], float]) -> Tables:
         return Tables(settings.cache, clock)
-
-    def server(
-        self, protocols: Sequence[WireProtocol], limits: Limits, tls: ssl.SSLContext | None
-    ) -> SocketServer:
-        return SocketServer(protocols, limits, tls)
 
     def other_processes(self) -> OtherProcesses:
         return OtherProcesses()

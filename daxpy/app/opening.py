@@ -66,18 +66,9 @@ async def open_proxy(
             if signer is None or needs_no_own_keys
             else own_keys_of(signer, nursery, wall_clock)
         )
+        others = hosting.other_processes()
         proxy = Proxy(
-            settings,
-            url,
-            store,
-            service,
-            tables,
-            nursery,
-            tls,
-            wall_clock,
-            own_keys,
-            hosting,
-            databases,
+            settings, url, store, service, nursery, tls, wall_clock, own_keys, others, databases
         )
         await hosting.start(proxy, listeners, tls, nursery)
         nursery.start_soon(warn_of_unknown_tables, tables, service.origin, proxy.regions)
@@ -106,7 +97,7 @@ async def _open_service(
         open_remote_origin(settings.upstream, settings.fleet, tables, call_statistics, url)
     )
     service = Service(remote, tables, settings.caches, call_statistics, slicer)
-    service.observers.of_hits.append(remote.note_hit)
+    service.observers.of_hits.append(remote.checks.note_hit)
     return service, remote.signer
 
 
@@ -134,7 +125,7 @@ async def _open_node(
     own, duties = settings.store, partial(_start_duties, settings=settings)
     origin = await stack.enter_async_context(
         open_node_origin(
-            settings.postgres, own, own.data, own.key_file, tables, settings.caches, duties
+            settings.postgres, own, own.data, own.read_key(), tables, settings.caches, duties
         )
     )
     statistics = CallStatistics(origin.store.has_table)
@@ -157,8 +148,8 @@ def _engine(settings: Settings, hosting: Hosting) -> Engine:
         from daxstore.engine.memory import MemoryEngine
 
         return MemoryEngine()
-    from daxstore.engine.directory import Key
     from daxstore.engine.disk import DiskEngine
 
-    key = Key(settings.store.key_file) if settings.store.key_file else None
-    return DiskEngine(settings.store.data, key, renew_readers=hosting.renew_readers)
+    return DiskEngine(
+        settings.store.data, settings.store.read_key(), renew_readers=hosting.renew_readers
+    )

@@ -7,19 +7,17 @@ from typing import TYPE_CHECKING
 
 import trio
 
-from daxpy.admin.console.access import ConsoleAccess
 from daxpy.admin.console.state import ConsoleState
 from daxpy.admin.controls import Controls
 from daxpy.admin.figures import Figures, Mode, OtherProcesses
 from daxpy.admin.routes import Admin
-from daxpy.app.hosting import Hosting
 from daxpy.app.routing import Routing
 from daxpy.auth.gate import Gate
 from daxpy.auth.own_keys import OwnKeys
-from daxpy.cache.tables import Tables
 from daxpy.dax.protocol import DaxProtocol
 from daxpy.http.connection import HttpProtocol
 from daxpy.http.messages import Handler, Head
+from daxpy.net.server import SocketServer
 from daxpy.net.tls import hand_over, maybe_tls_context
 from daxpy.observing.insights import follow_insights
 from daxpy.sandbox.databases import Databases
@@ -46,13 +44,13 @@ class Proxy:
         url: str,
         store: Store | None,
         service: Service,
-        tables: Tables,
         nursery: trio.Nursery,
         tls: ssl.SSLContext | None,
         wall_clock: Callable[[], float],
         own_keys: OwnKeys | None,
-        hosting: Hosting,
+        others: OtherProcesses,
         databases: Databases | None = None,
+        make_server: Callable[..., SocketServer] = SocketServer,
     ) -> None:
         """Calls must be signed with a key of the settings or, if they have none, of `own_keys`.
 
@@ -65,7 +63,7 @@ class Proxy:
         self.databases = databases
         self.origin = service.origin
         self.regions = list(settings.store.regions) if store else [self.origin.region("")]
-        self.tables = tables
+        self.tables = service.tables
         self.call_statistics = service.call_statistics
         self.service = service
         service.observers.configure(settings.log)
@@ -77,10 +75,10 @@ class Proxy:
             self._make_gate(nursery, wall_clock) if settings.auth.enabled or own_keys else None
         )
         dax = DaxProtocol(settings.dax, self.service_of, self.origin, self._gate, nursery)
-        self.server = hosting.server([dax, HttpProtocol(self.route)], settings.http, tls)
-        self.figures = self._make_figures(hosting.other_processes())
-        self._routing = Routing(settings, self._gate, self.service_of, self._make_admin, nursery)
-        self.admin = self._routing.admin
+        self.server = make_server([dax, HttpProtocol(self.route)], settings.http, tls)
+        self.figures = self._make_figures(others)
+        self.admin = self._make_admin()
+        self._routing = Routing(settings, self._gate, self.service_of, self.admin, nursery)
 
     @property
     def guard(self) -> "Guard | None":
@@ -131,10 +129,17 @@ class Proxy:
             others,
         )
 
-    def _make_admin(self, access: ConsoleAccess) -> Admin:
+    def _make_admin(self) -> Admin:
         settings, tables = self.settings, self.tables
         controls = Controls(tables, self.databases)
-        console = ConsoleState(self.figures, access, tables, self.databases, self.regions)
+        console = ConsoleState(
+            self.figures,
+            tables,
+            self.databases,
+            self.regions,
+            may_write=settings.console_writes,
+            needs_signature=self._gate is not None,
+        )
         return Admin(
             settings.admin, settings.server, self.figures, controls, console, settings.auth.enabled
         )

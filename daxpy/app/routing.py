@@ -21,26 +21,30 @@ from daxstore.protocol.model.errors import DynamoError
 
 
 class Routing:
-    """`gate` is None if anyone may call. `service_of` finds the database of an access key.
-
-    The admin pages show what the console may do, and the console's requests go to those pages.
-    So `make_admin` is called here, once the console's access is known.
-    """
+    """`gate` is None if anyone may call. `service_of` finds the database of an access key."""
 
     def __init__(
         self,
         settings: Settings,
         gate: Gate | None,
         service_of: Callable[[str], Service],
-        make_admin: Callable[[ConsoleAccess], Admin],
+        admin: Admin,
         nursery: trio.Nursery,
     ) -> None:
-        self.settings = settings
+        self._server = settings.server
+        self._has_keys = settings.auth.enabled
         self._gate = gate
         self._service_of = service_of
+        self._admin = admin
         self._open_sts = Sts(None, (), nursery)
-        self._console = self._make_console_access()
-        self.admin = make_admin(self._console)
+        self._console = ConsoleAccess(
+            settings.server,
+            settings.auth.enabled,
+            settings.console_writes,
+            calls=self._route_call,
+            admin=self.route_admin,
+            identify=None if gate is None else gate.identify,
+        )
 
     def route(self, head: Head) -> Handler:
         """The handler for every request with this head. A refusal is a handler too."""
@@ -51,23 +55,23 @@ class Routing:
             return lambda _: response
 
     def _route(self, head: Head) -> Handler:
-        if (probe := self.admin.probe(head)) is not None:
+        if (probe := self._admin.probe(head)) is not None:
             return probe
-        server = self.settings.server
+        server = self._server
         is_call = (head.method == "POST" and bool(head.target)) or is_query(head)
         if head.origin in server.cors_origins and (is_call or head.method == "OPTIONS"):
             return shared_with_page(self._route_call, head)
         if (console := self._console.route(head)) is not None:
             return console
         # DNS rebinding: such a page sends no `Origin`, but a guard stops it, since it has no key.
-        if not self.settings.auth.enabled or head.origin:
+        if not self._has_keys or head.origin:
             refuse_web_pages(head, server)
         return self._route_call(head) if is_call else self.route_admin(head)
 
     def route_admin(self, head: Head) -> Handler:
         if self._gate is None:
-            return self.admin.handler(head)
-        return self._gate.admin(head, self.admin.handler)
+            return self._admin.handler(head)
+        return self._gate.admin(head, self._admin.handler)
 
     def _route_call(self, head: Head) -> Handler:
         if self._gate is not None:
@@ -76,16 +80,3 @@ class Routing:
             return partial(self._open_sts.answer, head)
         scope = split_credential(head.credential)
         return call_handler(self._service_of(scope.key if scope else ""), head)
-
-    def _make_console_access(self) -> ConsoleAccess:
-        settings, gate = self.settings, self._gate
-        return ConsoleAccess(
-            settings.server,
-            settings.auth.enabled,
-            may_write=settings.upstream.url is None or settings.admin.console_writes,
-            calls=self._route_call,
-            admin=self.route_admin,
-            identify=None
-            if gate is None
-            else lambda head, sent: gate.guard.identify(head, sent, None),
-        )

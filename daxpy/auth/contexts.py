@@ -23,10 +23,8 @@ _WHOLE_ITEM = frozenset({"ALL_ATTRIBUTES", "ALL_OLD", "ALL_NEW"})
 # These actions reach no item. Any other that names no keys, such as an export, reaches all items.
 _METADATA_ACTIONS = ("Describe", "List")
 
-_Facts = dict[str, Fact]
 
-
-def contexts(access: Access, schema: TableSchema | None) -> Iterator[_Facts]:
+def contexts(access: Access, schema: TableSchema | None) -> Iterator[dict[str, Fact]]:
     """One set of facts for each partition that the access names. All must be allowed."""
     if access.action.startswith(_METADATA_ACTIONS):
         yield {}

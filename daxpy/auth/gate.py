@@ -84,6 +84,10 @@ class Gate:
 
         return enter
 
+    def identify(self, head: Head, request: HttpRequest) -> None:
+        """Raises `DynamoError` unless the request is signed as calls must be, for any service."""
+        self.guard.identify(head, request, None)
+
     def search_for_signer(self, head: Head) -> Pending[None] | None:
         """Look for the caller's key, since it may have renewed its credentials before we did."""
         credential = split_credential(head.credential)

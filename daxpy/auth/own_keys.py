@@ -62,21 +62,21 @@ class OwnKeys:
         self._next_search: Pending[None] | None = None
         self._searched = -inf
         self._searching = trio.Lock()
-        self._strangers: TTLCache[str, None] = TTLCache(
+        self._unknown_keys: TTLCache[str, None] = TTLCache(
             _MAX_REMEMBERED, _REMEMBERED_FOR, trio.current_time
         )
         nursery.start_soon(self._poll)
 
     def search_for(self, key: str) -> Pending[None] | None:
         """Look for newer credentials, unless `key` is known to be ours or not to be."""
-        if key in self._strangers or self._has(key):
+        if key in self._unknown_keys or self._has(key):
             return None
         if self._next_search is None:
             self._next_search = spawn(self._nursery, self._search)
 
         def remember(_: None) -> None:
             if not self._has(key):
-                self._strangers[key] = None
+                self._unknown_keys[key] = None
 
         return self._next_search.then(remember)
 

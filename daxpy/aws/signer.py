@@ -16,6 +16,8 @@ from daxpy.aws.sigv4 import Form
 from daxpy.calls import AMZ_JSON
 from daxstore.protocol.extras import missing_extra
 
+# botocore raises the last two if a credential_process prints bad JSON or expired keys.
+CREDENTIAL_ERRORS = BotoCoreError, ClientError, OSError, ValueError, RuntimeError
 # botocore renews credentials 15 minutes before they expire, and until then asking costs nothing.
 _REFRESH_INTERVAL = 10
 _UNSIGNED = {"Accept-Encoding": "identity", "User-Agent": "daxpy"}
@@ -43,8 +45,7 @@ class Signer:
             self._frozen, self._expiry = self._freeze()
         except MissingDependencyException:
             raise UpstreamError(missing_extra("login", "An `aws login` profile")) from None
-        # botocore raises the last two if a credential_process prints bad JSON or expired keys.
-        except (BotoCoreError, ClientError, OSError, ValueError, RuntimeError) as error:
+        except CREDENTIAL_ERRORS as error:
             reason = str(error).partition("\n")[0]
             raise UpstreamError(f"cannot get AWS credentials: {reason}") from None
 

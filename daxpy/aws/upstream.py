@@ -3,7 +3,7 @@
 import secrets
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import TypeVar
 from zlib import crc32
 
 import msgspec
@@ -32,6 +32,8 @@ from daxpy.figures.health import HealthBoard
 from daxstore.protocol.model.errors import DynamoError, InternalServerError, ServiceUnavailable
 from daxstore.protocol.model.throttling import THROTTLING_CODES
 from daxstore.protocol.requests.base import STREAMS, TABLES
+
+T = TypeVar("T")
 
 # The proxy's own calls time out early: they are small, and a client's call may be waiting on one.
 _OWN_CALL_TIMEOUT = 5
@@ -238,8 +240,7 @@ async def _send_trial(pool: Pool, head: bytes, body: bytes) -> HttpReply:
     raise ReplyTimeout(f"{pool.host} has stopped answering")
 
 
-def decoded(operation: str, reply: bytes, kind: Any) -> Any:
-    """A reply as a value of the type `kind`."""
+def decoded(operation: str, reply: bytes, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(reply, type=kind)
     except (msgspec.DecodeError, ValueError, RecursionError):

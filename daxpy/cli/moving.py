@@ -21,7 +21,6 @@ def _move(options: Namespace) -> None:
     from daxpy.settings import SettingsError, load
     from daxpy.transfer.progress import progress
     from daxstore.cluster.opening import move
-    from daxstore.engine.directory import Key
     from daxstore.engine.postgres.connection import PostgresUrl
 
     flags = {
@@ -31,8 +30,11 @@ def _move(options: Namespace) -> None:
     settings = load(options.config, os.environ, flags)
     if settings.postgres.url is None:
         raise SettingsError("say where to move the data, with --postgres URL")
-    data, key_file = settings.store.data, settings.store.key_file
-    url, key = PostgresUrl(settings.postgres.url), Key(key_file) if key_file else None
+    data, key, url = (
+        settings.store.data,
+        settings.store.read_key(),
+        PostgresUrl(settings.postgres.url),
+    )
     with progress("Moving", None) as bar:
         trio.run(move, data, key, url, bar.advance)
     print(f"PostgreSQL now holds the data. What is in {data} is no longer needed")

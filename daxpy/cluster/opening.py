@@ -28,18 +28,18 @@ async def open_node_origin(
     settings: PostgresSettings,
     store_settings: StoreSettings,
     directory: Path,
-    key_file: Path | None,
+    key: Key | None,
     tables: Tables,
     feeds_cache: bool,
     duties: Duties,
 ) -> AsyncIterator[NodeOrigin]:
-    url, key = PostgresUrl(settings.url or ""), Key(key_file) if key_file else None
+    url = PostgresUrl(settings.url or "")
     async with AsyncExitStack() as stack:
         own_address = await prepare(url, directory)
         host, identity = settings.peer_host or own_address, NodeIdentity(directory)
-        listener = stack.enter_context(listen_for_peers(host, settings.peer_port))
+        listeners = listen_for_peers(stack, host, settings.peer_port)
         contact = msgspec.json.encode(
-            Contact(host, listener.getsockname()[1], identity.certificate)
+            Contact(host, listeners[0].getsockname()[1], identity.certificate)
         )
         copy = stack.enter_context(closing(LocalCopy(directory, key)))
         store = NodeStore(store_settings, Freshness(tables.clock))
@@ -49,7 +49,7 @@ async def open_node_origin(
         peers = Peers(node, identity)
         origin = NodeOrigin(node, peers, tables, feeds_cache)
         nursery = await stack.enter_async_context(trio.open_nursery())
-        nursery.start_soon(peers.serve, listener, origin.answer_peer)
+        nursery.start_soon(peers.serve, listeners, origin.answer_peer)
         nursery.start_soon(peers.follow_leader)
         yield origin
         if store.leads and len(node.members) > 1:

@@ -21,8 +21,6 @@ from daxstore.protocol.operations import request_type
 from daxstore.protocol.pending import Later, Pending
 from daxstore.protocol.replies import BatchRow, Page
 from daxstore.protocol.requests.base import Request
-from daxstore.protocol.requests.batches import BatchGetItem
-from daxstore.protocol.requests.items import GetItem
 from daxstore.protocol.requests.pages import PageRequest
 from daxstore.protocol.requests.statements import ExecuteTransaction, StatementRequest
 from daxstore.protocol.requests.transactions import TransactGetItems
@@ -190,10 +188,8 @@ class NodeOrigin(BundledOrigin):
 
 def _is_consistent(request: Request) -> bool | None:
     """Whether a read of items must be strongly consistent. None for any other request."""
-    if isinstance(request, GetItem | PageRequest):
-        return request.consistent
-    if isinstance(request, BatchGetItem):
-        return any(part.consistent for part in request.tables.values())
+    if request.cache:
+        return request.wants_consistency()
     if isinstance(request, StatementRequest) and request.only_reads:
         statements = request.statements
         return isinstance(request, ExecuteTransaction) or any(

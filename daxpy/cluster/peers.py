@@ -2,12 +2,13 @@
 
 import socket
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 
 import msgspec
 import trio
 
 from daxpy.cluster.identity import NodeIdentity
+from daxpy.net.listening import listen
 from daxpy.origin.forwarding import Channel
 from daxpy.setting_values import SettingsError
 from daxstore.cluster.freshness import BEAT_SECONDS
@@ -41,15 +42,11 @@ class PeerCall(msgspec.Struct, frozen=True, array_like=True):
     caller: str
 
 
-def listen_for_peers(host: str, port: int) -> socket.socket:
+def listen_for_peers(stack: AsyncExitStack, host: str, port: int) -> list[socket.socket]:
     try:
-        family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        return socket.create_server(address[:2], family=family)
-    except OSError as error:
-        raise SettingsError(
-            f"cannot listen for other nodes on {host}, port {port}: {error.strerror}."
-            " See postgres.peer_host and postgres.peer_port"
-        ) from None
+        return listen(stack, host, port)
+    except SettingsError as error:
+        raise SettingsError(f"{error}. See postgres.peer_host and postgres.peer_port") from None
 
 
 class Peers:
@@ -66,15 +63,15 @@ class Peers:
         return {each.id: msgspec.json.decode(each.contact, type=Contact) for each in members}
 
     async def serve(
-        self, listener: socket.socket, answer: Callable[[PeerCall], Later[bytes | None]]
+        self, listeners: list[socket.socket], answer: Callable[[PeerCall], Later[bytes | None]]
     ) -> None:
         async def serve_one(stream: trio.SocketStream) -> None:
             with suppress(*_BROKEN):
                 channel = Channel(PeerCall | None, lambda call: call and answer(call))
                 await channel.run(await self._admit(stream))
 
-        listeners = [trio.SocketListener(trio.socket.from_stdlib_socket(listener))]
-        await trio.serve_listeners(serve_one, listeners)
+        sockets = map(trio.socket.from_stdlib_socket, listeners)
+        await trio.serve_listeners(serve_one, [*map(trio.SocketListener, sockets)])
 
     async def follow_leader(self) -> None:
         while True:
@@ -92,7 +89,6 @@ class Peers:
         """A node that this one has not heard of yet is refused, and tries again."""
         if self._handshakes >= _MAX_HANDSHAKES:
             raise trio.TooSlowError
-        stream.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
         trusted = frozenset(contact.certificate for contact in self.contacts().values())
         context = self._identity.context(trusted, server_side=True)
         secured = trio.SSLStream(stream, context, server_side=True, https_compatible=True)

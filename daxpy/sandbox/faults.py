@@ -1,6 +1,5 @@
 """Makes calls fail as DynamoDB's can, by the rules that a test has set."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -12,6 +11,7 @@ from daxpy.cache.answers import Answer
 from daxpy.calls import Call
 from daxpy.net.errors import HangUp
 from daxpy.sandbox.fault_rules import FaultRule
+from daxpy.service import Answerer
 from daxstore.protocol.model.errors import (
     DynamoError,
     InternalServerError,
@@ -26,8 +26,8 @@ from daxstore.protocol.model.throttling import (
 from daxstore.protocol.pending import Later, spawn, then, wait
 from daxstore.protocol.requests.base import STREAMS, TABLES
 from daxstore.protocol.requests.names import table_name
+from daxstore.protocol.requests.statements import StatementRequest
 
-_Answerer = Callable[[Call], Later[Answer]]
 _CONFLICT = "Transaction is ongoing for the item"
 
 
@@ -39,15 +39,15 @@ class Faults:
     """Each call takes every `latency` rule that strikes it, and the first other one."""
 
     def __init__(self, rules: list[FaultRule], nursery: trio.Nursery) -> None:
-        self.rules = rules
+        self._rules = rules
         self._nursery = nursery
 
-    def answer(self, answer: _Answerer, call: Call) -> Later[Answer]:
+    def answer(self, answer: Answerer, call: Call) -> Later[Answer]:
         if call.route.service not in (TABLES, STREAMS):
             return answer(call)
         tables = [table_name(each.resource or "") for each in call.request().accesses()]
         delay, struck = 0.0, None
-        for rule in self.rules:
+        for rule in self._rules:
             applies = rule.covers(call.route.operation) and rule.table in (None, *tables)
             if applies and (rule.seconds or struck is None) and rule.strikes():
                 delay += rule.seconds or 0
@@ -57,7 +57,7 @@ class Faults:
         return spawn(self._nursery, _delayed, delay, answer, call) if delay else answer(call)
 
     def _strike(
-        self, rule: FaultRule, tables: list[str], answer: _Answerer, call: Call
+        self, rule: FaultRule, tables: list[str], answer: Answerer, call: Call
     ) -> Later[Answer]:
         match rule.fault:
             case "throttle":
@@ -71,12 +71,12 @@ class Faults:
         raise InternalServerError("Internal server error")
 
 
-async def _delayed(seconds: float, answer: _Answerer, call: Call) -> Answer:
+async def _delayed(seconds: float, answer: Answerer, call: Call) -> Answer:
     await trio.sleep(seconds)
     return await wait(answer(call))
 
 
-async def _drop_reply(answer: _Answerer, call: Call) -> Answer:
+async def _drop_reply(answer: Answerer, call: Call) -> Answer:
     with suppress(DynamoError):
         await wait(answer(call))
     raise HangUp
@@ -85,15 +85,13 @@ async def _drop_reply(answer: _Answerer, call: Call) -> Answer:
 def _throttle(call: Call, rule: FaultRule) -> DynamoError:
     traits = call.route.traits
     if traits.reads_items or traits.changes == "items":
-        kind = "Read" if traits.changes == "nothing" or _only_reads(call) else "Write"
-        arn = table_arn(call.route.region, rule.table or table_name(call.request().subject()))
+        request = call.request()
+        is_select = isinstance(request, StatementRequest) and request.only_reads
+        kind = "Read" if traits.changes == "nothing" or is_select else "Write"
+        arn = table_arn(call.route.region, rule.table or table_name(request.subject()))
         reason = {"reason": f"Table{kind}ProvisionedThroughputExceeded", "resource": arn}
         return ProvisionedThroughputExceededException(OVER_PROVISIONED, ThrottlingReasons=[reason])
     return ThrottlingException("Rate of requests exceeds the allowed throughput.")
-
-
-def _only_reads(call: Call) -> bool:
-    return all(each.action == "PartiQLSelect" for each in call.request().accesses())
 
 
 def _conflict(call: Call, rule: FaultRule, tables: list[str]) -> DynamoError:
@@ -106,7 +104,7 @@ def _conflict(call: Call, rule: FaultRule, tables: list[str]) -> DynamoError:
     return TransactionCanceledException.of(reasons)
 
 
-def _leave_unprocessed(call: Call, rule: FaultRule, answer: _Answerer) -> Later[Answer]:
+def _leave_unprocessed(call: Call, rule: FaultRule, answer: Answerer) -> Later[Answer]:
     """Carry out a batch without the later half of each struck table's part, rounded up."""
     members = msgspec.json.decode(call.body)
     is_read = call.route.traits.reads_items

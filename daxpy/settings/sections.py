@@ -1,7 +1,7 @@
 """The sections of the settings. A feature with a package of its own keeps its section there."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 from msgspec import Meta, field
@@ -20,6 +20,9 @@ from daxpy.origin.remote.fleet.settings import FleetSettings
 from daxpy.triggers.settings import TriggerSettings, check_triggers
 from daxstore.store import StoreSettings
 
+if TYPE_CHECKING:
+    from daxstore.engine.directory import Key
+
 
 class BundledStoreSettings(StoreSettings, frozen=True, kw_only=True):
     data: Path = Path("daxpy-data")
@@ -34,6 +37,11 @@ class BundledStoreSettings(StoreSettings, frozen=True, kw_only=True):
     """Values that the seed's templates do not settle."""
     key_file: Path | None = None
     """Encrypts the data directory."""
+
+    def read_key(self) -> "Key | None":
+        from daxstore.engine.directory import Key
+
+        return Key(self.key_file) if self.key_file else None
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -56,6 +64,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     def caches(self) -> bool:
         """Whether to cache. `replica_lag` turns caching off, because hits would not show it."""
         return self.cache.enabled and not self.store.replica_lag
+
+    @property
+    def console_writes(self) -> bool:
+        """Whether the console may write."""
+        return self.upstream.url is None or self.admin.console_writes
 
     def __post_init__(self) -> None:
         if self.upstream.url is None:

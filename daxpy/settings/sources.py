@@ -6,7 +6,6 @@ mark it `"secret": True`, or name a function to `"prepare"` it from `(value, dir
 """
 
 import difflib
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,13 +13,12 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
-from daxpy.setting_values import HIDDEN, SettingsError, path_from, read_toml
+from daxpy.setting_values import HIDDEN, SettingsError, parse_size, path_from, read_toml
 from daxpy.settings.sections import Settings
 
 Tree = dict[str, Any]
 
 _PREFIX = "DAXPY_"
-_SIZE = re.compile(r"(\d+(?:\.\d+)?) *(?:([KMGT])i?)?B?", re.IGNORECASE)
 # These settings each choose the origin, so a layer that sets one clears all in the layers below.
 _ORIGINS = (("store", "data"), ("store", "memory"), ("upstream", "url"))
 _SETTINGS = inspect.type_info(Settings)
@@ -167,11 +165,9 @@ def _all_keys(kind: inspect.Type, place: str) -> Iterator[str]:
 
 
 def _size(text: str, place: str) -> int:
-    match = _SIZE.fullmatch(text.strip())
-    if match is None:
+    if (size := parse_size(text)) is None:
         raise SettingsError(f'{place[:-1]}: {text!r} is not a size, such as "256MB"')
-    number, prefix = match.groups()
-    return int(float(number) * 1024 ** ("KMGT".index(prefix.upper()) + 1 if prefix else 0))
+    return size
 
 
 def _path(kind: type, value: object) -> Path:

@@ -1,1 +1,1 @@
-"""Moves items between files and tables: `daxpy import`, `daxpy export` and `serve --seed`."""
+"""Moves items into and out of tables: `daxpy import`, `export`, `copy` and `serve --seed`."""

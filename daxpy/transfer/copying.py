@@ -3,12 +3,11 @@
 from math import inf
 from typing import Any
 
-import msgspec
 import trio
 
 from daxpy.transfer.creating import create_table
 from daxpy.transfer.definitions.blueprint import Blueprint, Document, from_description
-from daxpy.transfer.endpoint import RetryingClient, TransferError
+from daxpy.transfer.endpoint import RetryingClient, ScanPage, TransferError
 from daxpy.transfer.importing import put_batches, write_batches
 from daxpy.transfer.progress import progress
 from daxstore.files.errors import Malformed
@@ -17,16 +16,6 @@ from daxstore.files.errors import Malformed
 _UNAVAILABLE = ("AccessDeniedException", "UnknownOperationException")
 _CONNECTIONS = 8
 _LARGEST_PAGE_UNITS = 128  # 1 MB, read with eventual consistency
-
-
-class _ScannedUnits(msgspec.Struct, rename="pascal"):
-    capacity_units: float = 0
-
-
-class _ScannedPage(msgspec.Struct, rename="pascal"):
-    items: list[msgspec.Raw]
-    last_evaluated_key: Document | None = None
-    consumed_capacity: _ScannedUnits = msgspec.field(default_factory=_ScannedUnits)
 
 
 async def copy_table(
@@ -58,7 +47,7 @@ async def copy_table(
             started = trio.current_time()
             sizes = [size for size in (page_size, limit and limit - bar.done) if size]
             page = await source.call(
-                "Scan", request | {"Limit": min(sizes, default=None)}, _ScannedPage
+                "Scan", request | {"Limit": min(sizes, default=None)}, ScanPage
             )
             batches = put_batches(page.items)
             async with trio.open_nursery() as nursery:
@@ -68,15 +57,16 @@ async def copy_table(
                 break
             request["ExclusiveStartKey"] = page.last_evaluated_key
             if rate is not None:
-                units = page.consumed_capacity.capacity_units or _units_of(page.items)
+                units = _units_of(page)
                 page_size = _next_page_size(len(page.items), units, rate)
                 await trio.sleep_until(started + units / rate)
     return bar.done, unanswered
 
 
-def _units_of(items: list[msgspec.Raw]) -> float:
-    """An estimate, for an endpoint that reports no capacity: half a unit for each 4 KB."""
-    return sum(map(len, items)) / 8192 + 0.5
+def _units_of(page: ScanPage) -> float:
+    """As the endpoint reports them, or else half a unit for each 4 KB."""
+    reported = (page.consumed_capacity or {}).get("CapacityUnits")
+    return reported or sum(map(len, page.items)) / 8192 + 0.5
 
 
 def _next_page_size(count: int, units: float, rate: float) -> int:

@@ -16,7 +16,7 @@ async def create_table(endpoint: RetryingClient, table: Blueprint) -> bool:
         described = await endpoint.call("DescribeTable", {"TableName": table.name}, dict[str, Any])
         if described["Table"].get("TableStatus") != "CREATING":
             break
-        await pause(min(attempt, 8))
+        await pause(attempt)
     for operation, members in table.follow_ups() if created else ():
         await endpoint.call(operation, members, dict[str, Any])
     return created is not None

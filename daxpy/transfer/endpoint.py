@@ -1,17 +1,14 @@
 """Idempotent calls to any DynamoDB endpoint, retried after transient errors."""
 
 import os
-import random
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 from typing import Any, TypeVar
 
-import botocore.session
 import msgspec
 import trio
-from botocore.exceptions import BotoCoreError
 
+from daxpy.aws.backoff import backoff
 from daxpy.aws.settings import UpstreamError, UpstreamSettings
 from daxpy.aws.upstream import Refused, Upstream, is_transient
 from daxstore.protocol.model.errors import DynamoError
@@ -36,6 +33,12 @@ class TransferError(Exception):
     def __init__(self, message: str, code: str = "") -> None:
         super().__init__(message)
         self.code = code
+
+
+class ScanPage(msgspec.Struct, rename="pascal"):
+    items: list[msgspec.Raw]
+    last_evaluated_key: dict[str, Any] | None = None
+    consumed_capacity: dict[str, Any] | None = None
 
 
 class RetryingClient:
@@ -86,12 +89,8 @@ async def open_endpoint(url: str | None, region: str | None) -> AsyncIterator[Re
     variables = os.environ.get("AWS_ENDPOINT_URL_DYNAMODB"), os.environ.get("AWS_ENDPOINT_URL")
     url = next(filter(None, (url, *variables, DEFAULT_URL)))
     try:
-        bundle = botocore.session.get_session().get_config_variable("ca_bundle")
-        settings = UpstreamSettings(
-            url=url, region=region, ca_bundle=Path(bundle) if bundle else None
-        )
-        upstream = Upstream(settings, own_url="")
-    except (ValueError, UpstreamError, BotoCoreError) as error:
+        upstream = Upstream(UpstreamSettings(url=url, region=region), own_url="")
+    except (ValueError, UpstreamError) as error:
         raise TransferError(f"cannot use the endpoint: {error}") from None
     async with upstream, trio.open_nursery() as nursery:
         nursery.start_soon(upstream.signer.keep_fresh)
@@ -100,7 +99,7 @@ async def open_endpoint(url: str | None, region: str | None) -> AsyncIterator[Re
 
 
 async def pause(attempt: int) -> None:
-    await trio.sleep(min(_FIRST_PAUSE * 2**attempt, _LONGEST_PAUSE) * random.uniform(0.5, 1))
+    await trio.sleep(backoff(attempt, _FIRST_PAUSE, _LONGEST_PAUSE))
 
 
 def _error_message(error: DynamoError) -> str:

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 import msgspec
 import trio
 
-from daxpy.transfer.endpoint import RetryingClient, TransferError
+from daxpy.transfer.endpoint import RetryingClient, ScanPage, TransferError
 from daxpy.transfer.progress import progress
 from daxpy.transfer.sources import STANDARD_STREAM, FileName, reporting
 from daxstore.files import ion
@@ -26,11 +26,6 @@ from daxstore.protocol.model.schema import TableSchema
 
 Sink = Callable[[list[msgspec.Raw]], object]
 """Takes a page of items, each as DynamoDB JSON."""
-
-
-class _Page(msgspec.Struct, rename="pascal"):
-    items: list[msgspec.Raw]
-    last_evaluated_key: dict[str, Any] | None = None
 
 
 async def export_table(
@@ -65,7 +60,7 @@ async def export_table(
             request: dict[str, Any] = {"TableName": table, "ConsistentRead": True}
             request |= {"Segment": segment, "TotalSegments": segments}
             while True:
-                page = await endpoint.call("Scan", request, _Page)
+                page = await endpoint.call("Scan", request, ScanPage)
                 with reporting(path):
                     sink(page.items)
                 bar.advance(len(page.items))

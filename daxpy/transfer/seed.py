@@ -62,7 +62,7 @@ async def _load(store: Store, seed: _Seed, types: CsvTypes | None) -> int | None
 
 
 def _find_seeds(path: Path, reader: DefinitionReader) -> list[_Seed]:
-    is_one = not path.is_dir() or any((path / mark).is_file() for mark in (DUMP_SCHEMA, _CDK_MARK))
+    is_one = not path.is_dir() or _is_definition_folder(path)
     entries = [] if is_one else visible_entries(path)
     definitions = {path: reader.read(path)} if is_one else dict(_definitions(entries, reader))
     seeds: dict[str, _Seed] = {}
@@ -96,7 +96,7 @@ def _definitions(
 ) -> Iterator[tuple[Path, list[Blueprint]]]:
     for entry in entries:
         if entry.is_dir():
-            if any((entry / mark).is_file() for mark in (DUMP_SCHEMA, _CDK_MARK)):
+            if _is_definition_folder(entry):
                 yield entry, reader.read(entry)
         elif entry.name.endswith(_DEFINITION):
             yield entry, reader.read(entry)
@@ -105,6 +105,10 @@ def _definitions(
                 yield entry, reader.read(entry)
             except NotADefinition:
                 continue
+
+
+def _is_definition_folder(path: Path) -> bool:
+    return (path / DUMP_SCHEMA).is_file() or (path / _CDK_MARK).is_file()
 
 
 def _may_define(file: Path, entries: list[Path]) -> bool:

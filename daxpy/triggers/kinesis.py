@@ -13,10 +13,10 @@ import msgspec
 import trio
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
-from botocore.exceptions import BotoCoreError, ClientError
 
+from daxpy.aws.hosts import is_aws_host
 from daxpy.aws.settings import UpstreamError
-from daxpy.aws.signer import find_credentials
+from daxpy.aws.signer import CREDENTIAL_ERRORS, find_credentials
 from daxpy.triggers.events import DeliveryResult
 from daxpy.triggers.settings import TriggerSettings
 from daxpy.triggers.trigger import Trigger
@@ -99,14 +99,7 @@ class _KinesisTrigger(Trigger):
         body = msgspec.json.encode({"StreamName": self._arn.partition("/")[2], "Records": records})
         try:
             headers = await trio.to_thread.run_sync(self._signed, body, abandon_on_cancel=True)
-        except (
-            UpstreamError,
-            BotoCoreError,
-            ClientError,
-            OSError,
-            ValueError,
-            RuntimeError,
-        ) as error:
+        except (UpstreamError, *CREDENTIAL_ERRORS) as error:
             return DeliveryResult(0, f"there are no AWS credentials ({type(error).__name__})")
         reply = await self._pool.request("POST", self._pool.path, headers, body)
         if reply.status != 200:
@@ -125,8 +118,7 @@ class _KinesisTrigger(Trigger):
 
     @cached_property
     def _credentials(self) -> Any:
-        host = urlsplit(self._settings.url).hostname or ""
-        is_aws = host.endswith((".amazonaws.com", ".amazonaws.com.cn", ".api.aws"))
+        is_aws = is_aws_host(urlsplit(self._settings.url).hostname or "")
         return find_credentials(botocore.session.get_session(), is_aws)
 
     def _signed(self, body: bytes) -> dict[str, str]:

@@ -50,8 +50,8 @@ class FairAcceptor:
     def publish(self) -> None:
         self._counts[self._index] = self._connections()
 
-    def forgive(self) -> None:
-        """Wait for every worker again. Call this now and then."""
+    def restore_turns(self) -> None:
+        """Wait again for the workers that were passed over. Call this now and then."""
         self._passed_over.clear()
 
     def _next_in_turn(self) -> tuple[int, int] | None:

@@ -17,6 +17,7 @@ from daxpy.head_templates import find_values
 from daxpy.http.messages import Handler, Head, HttpRequest, Layout, Response, Router
 from daxpy.net.errors import HangUp
 from daxpy.origin.forwarding import error_fields
+from daxpy.service import Answerer
 from daxpy.workers import messages
 from daxpy.workers.commits import Announcer
 from daxpy.workers.messages import CallOutcome, ForwardedCaller
@@ -94,7 +95,7 @@ class Answering:
 
     def _make_answerer(
         self, database: str, route: Route, forwarded: ForwardedCaller | None, guard: object
-    ) -> tuple[Route, Callable[[Call], Later[Answer]]]:
+    ) -> tuple[Route, Answerer]:
         """`guard` is part of the memo's key, because a reload replaces it."""
         route = self._resolved(route)
         caller = self._caller(forwarded, route.region) if forwarded else None

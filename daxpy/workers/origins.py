@@ -76,7 +76,7 @@ class OwnerOrigin:
         return self._owner.call(message, list[LentSchema]).then(keep)
 
     def understands(self, call: Call) -> bool:
-        """So the worker's cache asks for no items and no pages."""
+        """Never, which keeps the worker's cache from asking for items and pages."""
         return False
 
     def read_items(self, *_: object) -> NoReturn:

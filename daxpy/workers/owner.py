@@ -76,8 +76,8 @@ class _Owner(Hosting):
         tls: ssl.SSLContext | None,
         nursery: trio.Nursery,
     ) -> None:
-        key_file, store = self.settings.store.key_file, proxy.store
-        key = Key(key_file) if key_file and self._shares_disk else None
+        store = proxy.store
+        key = self.settings.store.read_key() if self._shares_disk else None
         self._listeners = listeners
         answering = Answering(
             proxy, self._announcer, nursery, lambda: self._supervisor.refresh_figures()

@@ -93,7 +93,7 @@ class Supervisor:
 
     async def _run_once(self, index: int) -> bool:
         """Returns whether the worker ever served."""
-        # No checkpoint may part these, or the worker could miss a commit.
+        # With a checkpoint between these two lines, the worker could miss a commit.
         worker = WorkerProcess(self._launch(index), self._handle)
         self._roster.add(worker)
         try:

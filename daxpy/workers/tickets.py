@@ -71,10 +71,10 @@ class LentSchema(msgspec.Struct, frozen=True, array_like=True):
         return self.cell is not None and memory.floors[self.cell] == self.floor
 
 
-def terms_of(ticket: Ticket | None) -> TicketTerms | None:
+def terms_of(ticket: Ticket) -> TicketTerms | None:
     """None if the ticket cannot be lent."""
-    scope = ticket and ticket.scope
-    if ticket is None or not isinstance(scope, _SharedScope) or scope.cell is None:
+    scope = ticket.scope
+    if not isinstance(scope, _SharedScope) or scope.cell is None:
         return None
     return TicketTerms(
         scope.cell, scope.mark, ticket.slot, ticket.since, ticket.expires, ticket.trusted_until

@@ -2,24 +2,22 @@
 
 import os
 import socket
-import ssl
 import time
-from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from functools import partial
 from typing import Any
 
 import trio
 
-from daxpy.app import Hosting, Proxy, tune_collector
+from daxpy.admin.figures import OtherProcesses
+from daxpy.app import Proxy, tune_collector
 from daxpy.auth.own_keys import OwnKey, OwnKeys
 from daxpy.auth.resources import Resources
 from daxpy.cache.stamps import SLOTS, Stamps
 from daxpy.cache.tables import Tables
 from daxpy.figures.call_statistics import CallStatistics
 from daxpy.http.messages import Handler, Head, HttpRequest, Response
-from daxpy.net.protocols import WireProtocol
-from daxpy.net.server import Limits, SocketServer
+from daxpy.net.server import SocketServer
 from daxpy.net.tls import maybe_tls_context
 from daxpy.observing import logs
 from daxpy.origin.forwarding import Channel
@@ -57,9 +55,9 @@ async def run_worker(launch: Launch) -> None:
 
 
 class _WorkerProxy(Proxy):
-    def __init__(self, owner: Channel, *arguments: Any) -> None:
+    def __init__(self, owner: Channel, *arguments: Any, **options: Any) -> None:
         self._owner = owner
-        super().__init__(*arguments)
+        super().__init__(*arguments, **options)
 
     def route(self, head: Head) -> Handler:
         if head.method == "POST" and head.target:
@@ -86,7 +84,7 @@ def _response(rendered: tuple[int, bytes, bytes]) -> Response:
     return response
 
 
-class _Worker(Hosting):
+class _Worker:
     _feed: CommitFeed
     _proxy: _WorkerProxy
 
@@ -108,32 +106,27 @@ class _Worker(Hosting):
         self._drain = trio.Event()
         self._slicer = Slicer()
 
-    def server(
-        self, protocols: Sequence[WireProtocol], limits: Limits, tls: ssl.SSLContext | None
-    ) -> SocketServer:
-        accept, catch_up = self._acceptor.accept_forever, self._feed.catch_up
-        return SocketServer(protocols, limits, tls, accept=accept, before_answering=catch_up)
-
     async def run(self, stack: AsyncExitStack) -> None:
-        launch, settings, tables = self._launch, self._settings, self._tables
+        launch, settings = self._launch, self._settings
         service = await self._open_service(stack)
         tls = maybe_tls_context(settings.tls)
         nursery = await stack.enter_async_context(trio.open_nursery())
         own_keys = None
         if launch.own_keys is not None:
             own_keys = OwnKeys(launch.own_keys, self._fetch_own_key, nursery, time.time)
+        accept = self._acceptor.accept_forever
         self._proxy = proxy = _WorkerProxy(
             self._owner,
             settings,
             launch.url,
             self._store,
             service,
-            tables,
             nursery,
             tls,
             time.time,
             own_keys,
-            self,
+            OtherProcesses(),
+            make_server=partial(SocketServer, accept=accept, before_answering=self._feed.catch_up),
         )
         self._feed.renew()
         tune_collector()
@@ -188,7 +181,7 @@ class _Worker(Hosting):
 
     def _report(self, request: SendReport) -> Later[WorkerReport]:
         self._acceptor.publish()
-        self._acceptor.forgive()
+        self._acceptor.restore_turns()
         hot_keys, (watched_until, followed) = self._proxy.figures.hot_keys, request.hot_keys
         # A worker that has the catalog knows for itself which tables to follow.
         hot_keys.adopt((watched_until, hot_keys.followed if self._store else followed))

@@ -18,7 +18,7 @@ class LoadCall(NamedTuple):
     numbers: Sequence[int]
 
 
-class _Kind(NamedTuple):
+class _CallKind(NamedTuple):
     action: str
     request: Callable[[LoadTable, OperationSpec, Sequence[int]], Json]
     is_right: Callable[[LoadTable, LoadCall, Json], bool]
@@ -182,17 +182,17 @@ def _all_processed(table: LoadTable, call: LoadCall, reply: Json) -> bool:
     return not reply.get("UnprocessedItems")
 
 
-_KINDS: dict[OperationType, _Kind] = {
-    "get": _Kind("GetItem", _get, _has_item),
-    "get-absent": _Kind("GetItem", _get_absent, _has_no_item),
-    "query": _Kind("Query", _query, _has_partition),
-    "scan": _Kind("Scan", _scan, _has_one_stage),
-    "batch-get": _Kind("BatchGetItem", _batch_get, _has_batch, batch=25),
-    "transact-get": _Kind("TransactGetItems", _transact_get, _has_responses, batch=2),
-    "partiql-select": _Kind("ExecuteStatement", _partiql_select, _has_items),
-    "put": _Kind("PutItem", _put, _all_processed),
-    "update": _Kind("UpdateItem", _update, _all_processed),
-    "batch-write": _Kind("BatchWriteItem", _batch_write, _all_processed, batch=25),
-    "transact-write": _Kind("TransactWriteItems", _transact_write, _all_processed, batch=2),
-    "partiql-update": _Kind("ExecuteStatement", _partiql_update, _all_processed),
+_KINDS: dict[OperationType, _CallKind] = {
+    "get": _CallKind("GetItem", _get, _has_item),
+    "get-absent": _CallKind("GetItem", _get_absent, _has_no_item),
+    "query": _CallKind("Query", _query, _has_partition),
+    "scan": _CallKind("Scan", _scan, _has_one_stage),
+    "batch-get": _CallKind("BatchGetItem", _batch_get, _has_batch, batch=25),
+    "transact-get": _CallKind("TransactGetItems", _transact_get, _has_responses, batch=2),
+    "partiql-select": _CallKind("ExecuteStatement", _partiql_select, _has_items),
+    "put": _CallKind("PutItem", _put, _all_processed),
+    "update": _CallKind("UpdateItem", _update, _all_processed),
+    "batch-write": _CallKind("BatchWriteItem", _batch_write, _all_processed, batch=25),
+    "transact-write": _CallKind("TransactWriteItems", _transact_write, _all_processed, batch=2),
+    "partiql-update": _CallKind("ExecuteStatement", _partiql_update, _all_processed),
 }

@@ -53,19 +53,18 @@ class Endpoint:
 
 def find_endpoint(url: str, region: str | None) -> Endpoint:
     """An endpoint that the user named, with the credentials that an SDK would use for it."""
-    import botocore.exceptions
     import botocore.session
 
-    from daxpy.aws.addresses import locate
+    from daxpy.aws.addresses import find_region
     from daxpy.aws.settings import UpstreamError, UpstreamSettings
-    from daxpy.aws.signer import find_credentials
+    from daxpy.aws.signer import CREDENTIAL_ERRORS, find_credentials
 
     session, at_aws = botocore.session.get_session(), is_aws(url)
     try:
-        region = region or locate(UpstreamSettings(url=url), session).region
+        region = region or find_region(UpstreamSettings(url=url), session)
         found = find_credentials(session, at_aws)
         found.get_frozen_credentials()  # an expired login fails here, not in a measurement
-    except (botocore.exceptions.BotoCoreError, botocore.exceptions.ClientError) as error:
+    except CREDENTIAL_ERRORS as error:
         raise LoadError(f"cannot load AWS credentials: {error}") from None
     except UpstreamError as error:
         raise LoadError(f"{url}: {error}") from None

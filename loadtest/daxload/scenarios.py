@@ -5,7 +5,6 @@ The shipped ones are tables in `scenarios.toml`. A user's file holds one at its 
 
 import difflib
 import functools
-import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from importlib import resources
@@ -17,7 +16,7 @@ from msgspec import Meta, inspect
 
 from daxload.errors import LoadError
 from daxload.table import ITEMS_PER_PARTITION
-from daxpy.setting_values import SettingsError, read_toml
+from daxpy.setting_values import SettingsError, parse_size, read_toml
 
 MAX_KEYS = 100_000_000  # partition keys have seven digits, and twenty items each
 MIN_ITEM_SIZE = 100  # the attributes that every item has take about this much
@@ -146,7 +145,7 @@ def load_scenario(name_or_file: str, **overrides: int | str | None) -> Scenario:
         fields = _with_base(fields)
         _check_names("scenario", fields, inspect.type_info(Scenario))
         if "item_size" in fields:
-            fields["item_size"] = _parse_size(str(fields["item_size"]))
+            fields["item_size"] = _item_size(str(fields["item_size"]))
         return msgspec.convert(fields, Scenario)
     except (ValueError, msgspec.ValidationError) as error:
         raise LoadError(f"scenario {name_or_file}: {error}") from None
@@ -184,9 +183,8 @@ def _with_base(fields: Mapping[str, Any]) -> dict[str, Any]:
     return {**_with_base(shipped()[base]), "description": "", **fields}
 
 
-def _parse_size(text: str) -> int:
-    match = re.fullmatch(r"\s*(\d{1,9}(?:\.\d+)?)\s*(ki?)?b?\s*", text, re.IGNORECASE)
-    size = round(float(match[1]) * (1024 if match[2] else 1)) if match else 0
+def _item_size(text: str) -> int:
+    size = parse_size(text) or 0
     if not MIN_ITEM_SIZE <= size <= MAX_ITEM_SIZE:
         raise ValueError(
             f"{text!r} is not an item size from {MIN_ITEM_SIZE}B to {MAX_ITEM_SIZE // 1024}KB"

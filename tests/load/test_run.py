@@ -89,9 +89,9 @@ def test_the_dax_driver_checks_its_replies_and_skips_partiql(daxload, daxpy):
 
 def test_it_runs_without_the_calls_that_windows_lacks(daxpy):
     script = """
-import psutil, select, signal, sys, trio
-del select.poll, signal.SIGHUP
-vars(select).pop("epoll", None)
+import os, psutil, selectors, signal, sys, trio
+del os.geteuid, signal.SIGHUP
+selectors.DefaultSelector = selectors.SelectSelector
 sys.modules["resource"] = None
 from daxload.cli import main
 sys.platform = "win32"

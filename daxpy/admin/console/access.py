@@ -38,8 +38,7 @@ class ConsoleAccess:
         admin: Router,
         identify: Callable[[Head, HttpRequest], object] | None,
     ) -> None:
-        self.may_write = may_write
-        self.needs_signature = identify is not None
+        self._may_write = may_write
         self._server = server
         self._has_keys = has_keys
         self._calls = calls
@@ -97,7 +96,7 @@ class ConsoleAccess:
         if operation not in (*_READS, *_WRITES):
             raise Forbidden("The console does not make this call")
         handler = self._calls(head)
-        if self.may_write or operation in _READS:
+        if self._may_write or operation in _READS:
             return handler
         if operation != "ExecuteStatement":
             raise Forbidden(_READ_ONLY)

@@ -2,7 +2,6 @@
 
 import msgspec
 
-from daxpy.admin.console.access import ConsoleAccess
 from daxpy.admin.figures import Figures, latency_by_outcome
 from daxpy.cache.reasons import CURES
 from daxpy.cache.tables import Tables
@@ -19,16 +18,19 @@ class ConsoleState:
     def __init__(
         self,
         figures: Figures,
-        access: ConsoleAccess,
         tables: Tables,
         databases: Databases | None,
         regions: list[str],
+        *,
+        may_write: bool,
+        needs_signature: bool,
     ) -> None:
         self._figures = figures
-        self._access = access
         self._tables = tables
         self._databases = databases
         self._regions = regions
+        self._may_write = may_write
+        self._needs_signature = needs_signature
 
     def totals(self) -> Sliced[bytes]:
         """The running totals. The page derives rates from two readings, so no history is kept."""
@@ -45,8 +47,8 @@ class ConsoleState:
                 "uptime": uptime,
                 **msgspec.structs.asdict(figures.mode),
                 "regions": self._regions,
-                "may_write": self._access.may_write,
-                "needs_signature": self._access.needs_signature,
+                "may_write": self._may_write,
+                "needs_signature": self._needs_signature,
                 "isolated": databases is not None and databases.is_isolated,
                 "databases": [{"key": key, "faults": each.rules} for key, each in databases or ()],
                 "ready": figures.origin_is_ready(),

@@ -73,7 +73,7 @@ class RemoteOrigin:
         self._upstream = upstream
         self._writes = writes
         self._fills = fills
-        self._checks = checks
+        self.checks = checks
         self._lists = lists
         self._board = board
         self._polls = polls
@@ -86,12 +86,8 @@ class RemoteOrigin:
         return self._upstream.availability.is_up
 
     def health(self) -> Health:
-        checks = {table: dict(results) for table, results in self._checks.results.items()}
+        checks = {table: dict(results) for table, results in self.checks.results.items()}
         return Health(self.is_ready(), self._board.components(), checks, dict(self._polls))
-
-    def note_hit(self, call: Call) -> None:
-        """Take a sampled cache hit, which may then be checked against the upstream."""
-        self._checks.note_hit(call)
 
     def stream_lag(self) -> dict[str, float]:
         return self.catalog.stream_lag()

@@ -242,7 +242,7 @@ def _written(request: WriteRequest, targets: list[_Target], reply: bytes) -> lis
 
 
 def _processed(targets: list[_Target], reply: bytes) -> list[_Target]:
-    left: _BatchWriteReply = decoded("BatchWriteItem", reply, _BatchWriteReply)
+    left = decoded("BatchWriteItem", reply, _BatchWriteReply)
     tables = {target.table.schema.name: target.table for target in targets}
     skipped: set[tuple[CachedTable, bytes]] = set()
     for given, entries in (left.unprocessed_items or {}).items():

@@ -21,11 +21,11 @@ _KINDS = ("Read", "Write")
 _SIMPLE_TYPES = {"String": "S", "Number": "N", "Binary": "B"}
 
 
-class _Expiry(msgspec.Struct, rename="pascal"):
+class _ExpirySpecification(msgspec.Struct, rename="pascal"):
     enabled: bool = False
 
 
-class _Recovery(msgspec.Struct, rename="pascal", omit_defaults=True):
+class _RecoverySpecification(msgspec.Struct, rename="pascal", omit_defaults=True):
     point_in_time_recovery_enabled: bool = False
     recovery_period_in_days: int | None = None
 
@@ -46,9 +46,9 @@ def _blueprint(logical_id: str, properties: Document) -> Blueprint:
     if stream := properties.get("StreamSpecification"):
         stream.setdefault("StreamEnabled", True)
     expiry = properties.get("TimeToLiveSpecification", {})
-    expires = msgspec.convert(expiry, _Expiry, strict=False).enabled
+    expires = msgspec.convert(expiry, _ExpirySpecification, strict=False).enabled
     recovery = properties.get("PointInTimeRecoverySpecification", {})
-    recovery = msgspec.convert(recovery, _Recovery, strict=False)
+    recovery = msgspec.convert(recovery, _RecoverySpecification, strict=False)
     return Blueprint(
         create_members(properties),
         expiry["AttributeName"] if expires else None,

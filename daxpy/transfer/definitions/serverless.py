@@ -8,7 +8,7 @@ from typing import Any
 
 from daxpy.transfer.definitions.blueprint import Document
 from daxpy.transfer.definitions.documents import YAML_SUFFIXES, load_document
-from daxpy.transfer.definitions.template import StackTemplate, Unsettled
+from daxpy.transfer.definitions.template import MissingParameter, StackTemplate
 from daxstore.protocol.model.table import ACCOUNT
 
 # An innermost variable. `${AWS::Region}` and `${Name}` have no source, and are CloudFormation's.
@@ -55,7 +55,7 @@ class _Variables:
         for name in names:
             if (value := self._value(name)) is not None:
                 return value
-        raise Unsettled(names[0])
+        raise MissingParameter(names[0])
 
     def _value(self, name: str) -> Any:
         source, colon, key = name.partition(":")

@@ -16,7 +16,7 @@ _SUBSTITUTION = re.compile(r"\$\{(!?)([^}]*)\}")
 _DYNAMIC_REFERENCE = re.compile(r"\{\{resolve:([^}]*)\}\}")
 
 
-class Unsettled(Malformed):
+class MissingParameter(Malformed):
     def __init__(self, name: str) -> None:
         super().__init__(
             f"the file does not settle {name}: give it with --parameter '{name}=VALUE'"
@@ -134,5 +134,5 @@ class StackTemplate:
 
     def _given(self, name: str) -> str:
         if (value := self._supplied.get(name)) is None:
-            raise Unsettled(name)
+            raise MissingParameter(name)
         return value

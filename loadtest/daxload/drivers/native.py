@@ -20,13 +20,13 @@ from time import perf_counter
 from typing import Self
 
 from daxload.calls import LoadCall, is_right
-from daxload.drivers.polling import READABLE, UNITS_PER_SECOND, WRITABLE, open_poller
 from daxload.endpoint import Endpoint
 from daxload.measurement import GRACE_PERIOD, SAMPLES, TICK, UNANSWERED, Measurement, OnTick, Pace
 from daxload.peers.usage import CpuMeter
 from daxload.replies import Framer, Reply, cache_state
 from daxload.signing import RequestSigner
 from daxload.workload import Workload
+from daxpy.net.pollers import READABLE, WRITABLE, PortablePoller, maybe_open_poller
 
 _RECEIVE_SIZE = 65536  # malloc maps fresh pages for each buffer of twice this size
 _SPIN = 0.002  # polls sleep in whole milliseconds, so the last of a wait is spent spinning
@@ -35,7 +35,7 @@ _MAX_UNANSWERED = 1_000_000  # latencies recorded for an open loop's backlog; th
 _NOT_READY = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
-class _Connection:
+class _LoadConnection:
     __slots__ = ("background", "call", "framer", "paced", "requests", "socket", "started", "unsent")
 
     socket: socket.socket
@@ -61,9 +61,9 @@ class Generator:
         self._endpoint = endpoint
         self._workloads = workloads
         self._rate = rate
-        self._poller = open_poller()
-        self._connections: dict[int, _Connection] = {}
-        self._free: deque[_Connection] = deque()  # paced, and waiting for a request to fall due
+        self._poller = maybe_open_poller() or PortablePoller()
+        self._connections: dict[int, _LoadConnection] = {}
+        self._free: deque[_LoadConnection] = deque()  # paced, and waiting for a request to fall due
         self._begin(0)
 
     def __enter__(self) -> Self:
@@ -74,13 +74,14 @@ class Generator:
                 requests = signer.requests(workload)
                 paced = self._rate is not None and not workload.background
                 for _ in range(workload.connections):
-                    self._open(_Connection(requests, workload.background, paced))
+                    self._open(_LoadConnection(requests, workload.background, paced))
             on_failure.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         for connection in list(self._connections.values()):
             self._close(connection)
+        self._poller.close()
 
     def run(self, seconds: float, on_tick: OnTick = lambda elapsed, rate: None) -> Measurement:
         """Send for `seconds`, then wait for the outstanding replies."""
@@ -120,7 +121,7 @@ class Generator:
             if self._rate is not None:
                 wait = min(wait, self._send_due(now))
                 now = perf_counter()
-            events = poll(wait * UNITS_PER_SECOND)
+            events = poll(wait, len(connections))
             # All replies are timed before anything is sent, so that none waits behind a send.
             answered = []
             for descriptor, _ in events:
@@ -146,14 +147,14 @@ class Generator:
     def _due(self, position: int) -> float:
         return self._start + position / self._rate if self._rate else self._end
 
-    def _next(self, connection: _Connection, now: float) -> None:
+    def _next(self, connection: _LoadConnection, now: float) -> None:
         connection.call = None
         if connection.paced:
             self._free.append(connection)
         elif now < self._end:
             self._send(connection, None)
 
-    def _send(self, connection: _Connection, due: float | None) -> None:
+    def _send(self, connection: _LoadConnection, due: float | None) -> None:
         connection.call, request = next(connection.requests)
         connection.started = due or perf_counter()
         try:
@@ -162,9 +163,9 @@ class Generator:
             sent = 0
         if sent < len(request):
             connection.unsent = memoryview(request)[sent:]
-            self._poller.modify(connection.socket, WRITABLE)
+            self._poller.modify(connection.socket.fileno(), WRITABLE)
 
-    def _send_rest(self, connection: _Connection) -> None:
+    def _send_rest(self, connection: _LoadConnection) -> None:
         try:
             connection.unsent = connection.unsent[connection.socket.send(connection.unsent) :]
         except _NOT_READY:
@@ -173,9 +174,9 @@ class Generator:
             self._on_closed(connection)
             return
         if not connection.unsent:
-            self._poller.modify(connection.socket, READABLE)
+            self._poller.modify(connection.socket.fileno(), READABLE)
 
-    def _receive(self, connection: _Connection) -> bool:
+    def _receive(self, connection: _LoadConnection) -> bool:
         """Returns whether the reply is now complete."""
         framer, call, measurement = connection.framer, connection.call, self._measurement
         try:
@@ -203,24 +204,24 @@ class Generator:
 
     # Connections
 
-    def _open(self, connection: _Connection) -> None:
+    def _open(self, connection: _LoadConnection) -> None:
         connection.socket = self._endpoint.connect()
         connection.socket.setblocking(False)
         connection.framer = Framer()
         connection.unsent = b""
         self._connections[connection.socket.fileno()] = connection
-        self._poller.register(connection.socket, READABLE)
+        self._poller.register(connection.socket.fileno(), READABLE)
 
-    def _close(self, connection: _Connection) -> None:
-        self._poller.unregister(connection.socket)
+    def _close(self, connection: _LoadConnection) -> None:
+        self._poller.unregister(connection.socket.fileno())
         del self._connections[connection.socket.fileno()]
         connection.socket.close()
 
-    def _reopen(self, connection: _Connection) -> None:
+    def _reopen(self, connection: _LoadConnection) -> None:
         self._close(connection)
         self._open(connection)
 
-    def _on_closed(self, connection: _Connection) -> None:
+    def _on_closed(self, connection: _LoadConnection) -> None:
         """Reconnect after the server closed the connection. A request in flight is an error."""
         self._reopen(connection)
         if connection.call is not None:

@@ -41,7 +41,8 @@ def _daxpy(
 def _nginx_settings() -> str:
     template = resources.files(__package__).joinpath("nginx.conf").read_text()
     # Started by root, nginx would switch to a user who cannot enter its private directory.
-    return template.replace("@user@", "user root;" if os.geteuid() == 0 else "")
+    is_root = hasattr(os, "geteuid") and os.geteuid() == 0  # Windows has no such call
+    return template.replace("@user@", "user root;" if is_root else "")
 
 
 _ONE_KEY = f"""

@@ -81,6 +81,7 @@ def test_a_file_saved_on_windows(from_file):
         ("[cache]\nitem_ttl = nan", "cache.item_ttl: Expected `float` >= 0"),
         ('[cache]\nitem_ttl = "5m"', "cache.item_ttl: Expected `float`, got `str`"),
         ('[cache]\nitem_memory = "lots"', "cache.item_memory: 'lots' is not a size"),
+        pytest.param(f'[cache]\nitem_memory = "{"9" * 400}"', "is not a size", id="overflow"),
         ("[store]\ndata = 5", "store.data: Expected a path"),
         ('[store]\ndata = ""', "store.data is empty"),
         ("[server]\nport =\u00a01", "(at line 2, column 7)"),

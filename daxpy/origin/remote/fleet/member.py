@@ -51,12 +51,12 @@ class Wanted(msgspec.Struct, tag="Wanted", array_like=True):
     streams: list[FollowedStream]
 
 
-class _Message(msgspec.Struct, array_like=True):
+class _BusMessage(msgspec.Struct, array_like=True):
     sender: str
     contents: list[Event | Wanted]
 
 
-_decode = msgspec.msgpack.Decoder(_Message).decode
+_decode = msgspec.msgpack.Decoder(_BusMessage).decode
 
 
 class FleetMember:
@@ -180,7 +180,7 @@ class FleetMember:
             self._has_unsent = trio.Event()
             while unsent := self._unsent:
                 contents = [unsent.popleft() for _ in range(min(len(unsent), _MAX_PER_MESSAGE))]
-                await self._bus.publish(msgspec.msgpack.encode(_Message(self._id, contents)))
+                await self._bus.publish(msgspec.msgpack.encode(_BusMessage(self._id, contents)))
                 self._note("send", None)
             await trio.sleep(_SEND_PAUSE)
 
@@ -195,7 +195,7 @@ class FleetMember:
                     self._apply_message(_decode(data))
                 await trio.lowlevel.checkpoint()
 
-    def _apply_message(self, message: _Message) -> None:
+    def _apply_message(self, message: _BusMessage) -> None:
         if message.sender == self._id:
             return
         for content in message.contents:

@@ -9,7 +9,6 @@ much longer than they would.
 """
 
 import logging
-import random
 import secrets
 import time
 from collections import Counter
@@ -22,6 +21,7 @@ from typing import NoReturn
 import msgspec
 import trio
 
+from daxpy.aws.backoff import backoff
 from daxpy.aws.settings import UpstreamSettings
 from daxpy.aws.upstream import decoded, is_throttle, is_transient
 from daxpy.origin.remote.stream.events import (
@@ -43,7 +43,7 @@ WANT_LIFE = 5
 _SHARD_CHECK_INTERVAL = 1
 _DESCRIBE_PAUSE = 0.2  # half of a stream's ten DescribeStream calls a second are left to others
 _BACKLOG_PAUSE = 0.02
-_LONGEST_BACKOFF = 5
+_FIRST_BACKOFF, _LONGEST_BACKOFF = 0.05, 5
 _FAILURES_TO_REPORT = 3
 _FIRST_YIELD, _LONGEST_YIELD = 4, 60  # seconds for which a throttled follower gives way
 _THROTTLES_REMEMBERED = 60  # seconds of reading after which a throttle counts as the first again
@@ -150,9 +150,8 @@ class _Follower:
         except DynamoError as error:
             if is_throttle(error) and (now := self._clock()) >= self._yielding_until:
                 is_repeated = now < self._yielding_until + _THROTTLES_REMEMBERED
-                self._yields = min(self._yields + 1, 10) if is_repeated else 0
-                pause = min(_FIRST_YIELD * 2.0**self._yields, _LONGEST_YIELD)
-                self._yielding_until = now + pause * random.uniform(0.5, 1)
+                self._yields = self._yields + 1 if is_repeated else 0
+                self._yielding_until = now + backoff(self._yields, _FIRST_YIELD, _LONGEST_YIELD)
             raise
 
     def _note_failure(self, source: str, error: DynamoError, failures: int) -> None:
@@ -225,7 +224,7 @@ class _Follower:
         to_wall = self._context.wall_clock() - sent
         reply = await self._call("GetRecords", ShardIterator=shard.iterator)
         self._context.polls[self.followed.table] += 1
-        page: GetRecordsReply = decoded("GetRecords", reply, GetRecordsReply)
+        page = decoded("GetRecords", reply, GetRecordsReply)
         records = page.records
         for start in range(0, len(records), _RECORDS_PER_SLICE):
             part = records[start : start + _RECORDS_PER_SLICE]
@@ -297,9 +296,7 @@ class _Follower:
                 self._note_failure("", error, failures)
                 self._next_describe += _backoff(failures)
         self._troubles.pop("", None)
-        description: _StreamDescription = decoded(
-            "DescribeStream", reply, _DescribeStreamReply
-        ).stream_description
+        description = decoded("DescribeStream", reply, _DescribeStreamReply).stream_description
         if description.stream_status != "ENABLED":
             raise _RunBroken(description.stream_status)
         # Some servers answer an old ARN with the table's new stream.
@@ -310,7 +307,7 @@ class _Follower:
 
 
 def _backoff(failures: int) -> float:
-    return min(0.05 * 2.0 ** min(failures, 10), _LONGEST_BACKOFF) * random.uniform(0.5, 1)
+    return backoff(failures, _FIRST_BACKOFF, _LONGEST_BACKOFF)
 
 
 def _code(error: BaseException) -> str:
