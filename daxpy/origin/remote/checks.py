@@ -20,6 +20,7 @@ from daxpy.cache.stamps import Ticket
 from daxpy.cache.tables import Tables
 from daxpy.calls import Call
 from daxpy.figures.call_statistics import CallStatistics
+from daxpy.net.errors import log_fault
 from daxpy.origin.remote.catalog import OpenTable, RemoteCatalog
 from daxpy.origin.remote.fills import Fills
 from daxpy.origin.remote.stream.events import digest
@@ -161,6 +162,8 @@ class Checks:
                 result = "agreed" if verdict else "stale"
         except DynamoError as error:
             result = "denied" if is_denial(error) else "failed"
+        except Exception as error:  # no reply, however garbled, may end the server
+            log_fault(error)
         self.results[name][result] += 1
         if self._catalog.opened(name) is not opened:
             return

@@ -7,6 +7,7 @@ cannot be read consistently, which is why its scope `lags`.
 
 from collections.abc import Iterable
 from contextlib import AbstractAsyncContextManager, nullcontext
+from typing import Any
 
 import msgspec
 import trio
@@ -31,7 +32,6 @@ from daxstore.protocol.requests.shapes import Shape
 _BYTES_PER_SLICE = 64 * 1024
 
 _encode = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder().decode
 
 
 class _GetItemReply(Shape):
@@ -134,7 +134,7 @@ class Fills:
 
 def row_of(operation: str, raw: Raw) -> tuple[Row, Item]:
     """An item in the upstream's own spelling, and in canonical form."""
-    item = _decode(raw)
+    item = decoded(operation, raw, dict[str, Any])
     try:
         return Row(bytes(raw), check_item(item)), item
     except DynamoError:

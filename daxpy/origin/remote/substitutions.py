@@ -8,7 +8,6 @@ find out whether they work again.
 """
 
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from math import inf
 from typing import TypeVar
@@ -22,6 +21,7 @@ from daxpy.cache.source import FillDeclined
 from daxpy.calls import Call
 from daxpy.figures.health import HealthBoard
 from daxstore.protocol.model.errors import DynamoError, ServiceUnavailable
+from daxstore.protocol.pending import spawn
 
 T = TypeVar("T")
 Read = Callable[[Call | None], Awaitable[T]]
@@ -76,7 +76,7 @@ class Substitutions:
             if now >= kind.next_trial:
                 kind.trials += 1
                 kind.next_trial = now + _pause(kind.trials)
-                self._nursery.start_soon(self._try_again, kind, read)
+                spawn(self._nursery, self._read, kind, read, None)  # `kind` keeps the outcome
             raise FillDeclined
         try:
             return await self._read(kind, read, call)
@@ -87,10 +87,6 @@ class Substitutions:
             if _would_fail_any_read(error) or (is_throttle(error) and operation == "BatchGetItem"):
                 raise
             raise FillDeclined from None
-
-    async def _try_again(self, kind: _FillKind, read: Read[object]) -> None:
-        with suppress(DynamoError):
-            await self._read(kind, read, None)
 
     async def _read(self, kind: _FillKind, read: Read[T], call: Call | None) -> T:
         kind.waiting_since = min(kind.waiting_since, trio.current_time())

@@ -91,3 +91,18 @@ async def test_checks_are_few_and_come_off_the_savings(clock, upstream):
         counts, checks = sidecar.proxy.call_statistics[TABLE, "GetItem"], results(sidecar)["agreed"]
         assert 1 <= checks <= 4
         assert counts.saved == 0.5 * counts.counts()["hit"] - 0.5 - checks
+
+
+@pytest.mark.parametrize(
+    ("kind", "reply"), [("item", b'{"Item":{"p":{"S":"\xff"}}}'), ("query", b'{"Items":5}')]
+)
+async def test_a_garbled_reply_fails_only_its_check(clock, upstream, checking, kind, reply):
+    async def garbled(members, answer):
+        return 200, reply
+
+    operation, members = READS[kind]
+    read = partial(checking.call, operation, **members)
+    expected = await read()
+    upstream.faults[operation] = garbled
+    await hurry(clock, lambda: "failed" in results(checking), read)
+    assert await read() == expected
