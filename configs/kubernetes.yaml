@@ -53,7 +53,7 @@ spec:
       serviceAccountName: app
       initContainers:
         - name: daxpy
-          image: daxpy:0.1.0  # built from configs/Dockerfile, under your registry's name
+          image: daxpy:0.2.0  # built from configs/Dockerfile, under your registry's name
           restartPolicy: Always
           args: [serve, --config, /etc/daxpy/daxpy.toml]
           ports:
