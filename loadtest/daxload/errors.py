@@ -12,7 +12,6 @@ class Unsupported(LoadError):
 class ErrorReply(LoadError):
     """The endpoint answered a call with an error."""
 
-    def __init__(self, operation: str, status: int, kind: str, message: str) -> None:
+    def __init__(self, operation: str, kind: str, message: str) -> None:
         super().__init__(f"{operation} was answered with {kind}: {message}".rstrip(": "))
-        self.status = status
         self.kind = kind

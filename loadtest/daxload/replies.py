@@ -80,6 +80,6 @@ class Reply:
         try:
             error = msgspec.json.decode(self.body, type=_Error)
         except (msgspec.MsgspecError, UnicodeDecodeError):
-            return ErrorReply(action, self.status, f"HTTP {self.status}", "")
+            return ErrorReply(action, f"HTTP {self.status}", "")
         kind = error.kind.rpartition("#")[2]
-        return ErrorReply(action, self.status, kind, error.message or error.Message)
+        return ErrorReply(action, kind, error.message or error.Message)

@@ -119,7 +119,7 @@ def test_an_operation_that_an_endpoint_lacks_is_skipped(daxload, daxpy):
         action = headers["X-Amz-Target"].rpartition(".")[2]
         try:
             if action == "UpdateItem":
-                raise ErrorReply(action, 400, "UnknownOperationException", "")
+                raise ErrorReply(action, "UnknownOperationException", "")
             with Client(daxpy) as client:
                 return http_reply(client.send(action, body).body)
         except ErrorReply as refusal:
