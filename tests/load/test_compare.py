@@ -123,7 +123,7 @@ def test_an_operation_that_an_endpoint_lacks_is_skipped(daxload, daxpy):
             with Client(daxpy) as client:
                 return http_reply(client.send(action, body).body)
         except ErrorReply as refusal:
-            return http_reply(b'{"__type":"a#%b"}' % refusal.kind.encode(), refusal.status)
+            return http_reply(b'{"__type":"a#%b"}' % refusal.kind.encode(), 400)
 
     with scripted_endpoint(without_updates) as url:
         peers = ["--endpoint", daxpy.url, "--endpoint", f"older={url}"]
