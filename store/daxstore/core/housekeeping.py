@@ -63,6 +63,9 @@ async def notice_clock_regression(database: Database) -> None:
 
 
 def _empty_chunk(txn: Transaction, space: bytes) -> bool:
+    with suppress(DamagedData):
+        if DISCARDED.get(txn, space) is None:
+            return False  # A reset has brought the space back.
     _, more = txn.delete_chunk(prefix_bounds(space))
     if not more:
         TOTALS.delete(txn, space)
