@@ -11,8 +11,10 @@ the kernel for each in turn leaves the processor's caches cold, and costs a quar
 from __future__ import annotations
 
 import contextlib
+import mmap
 import os
 import socket
+from io import FileIO
 from time import perf_counter
 
 import trio
@@ -49,9 +51,14 @@ class SelectorDriver:
         self._poller = poller
         self._transports: dict[int, _SocketTransport] = {}
         self._saw_crowd = False
+        # Every socket is read into this. Reading into new bytes would leave a hole in the heap
+        # beside each entry that a miss caches. A slice of an mmap is bytes.
+        self._buffer = mmap.mmap(-1, READ_SIZE)
 
     def adopt(self, sock: socket.socket, refusal: DynamoError | None) -> None:
-        transport = _SocketTransport(sock, self._connect, self._poller, self._transports)
+        transport = _SocketTransport(
+            sock, self._connect, self._poller, self._transports, self._buffer
+        )
         transport.send(transport.connection.refuse(refusal) if refusal else b"")
 
     async def run(self) -> None:
@@ -67,26 +74,18 @@ class SelectorDriver:
             for transport in list(self._transports.values()):
                 transport.abort()
             self._poller.close()
+            self._buffer.close()
 
     def _work(self, spin: float) -> bool:
         """Serve until other tasks are due a turn. Tell whether sockets are probably still ready."""
-        poll, transports, shared = self._poller.poll, self._transports, self._shared
+        poll, shared = self._poller.poll, self._shared
         began = last_busy = perf_counter()
         timeout, self._saw_crowd = _TURN if self._saw_crowd else 0, False
         while True:
-            events = poll(timeout, _BATCH)
+            if events := poll(timeout, _BATCH):
+                self._serve(events)
             if len(events) >= _CROWD:
                 timeout, self._saw_crowd = _TURN, True
-            batch = [transports[descriptor] for descriptor, _ in events if descriptor in transports]
-            for phase in _PHASES:
-                if shared.after_reading and phase is _SocketTransport.step:
-                    shared.after_reading()
-                for transport in batch:
-                    try:
-                        phase(transport)
-                    except Exception as error:
-                        log_fault(error)
-                        transport.abort()
             if shared.waiting:
                 return False  # A request waits for another task, which runs once this one parks.
             now = perf_counter()
@@ -97,16 +96,31 @@ class SelectorDriver:
             elif now - last_busy >= spin:
                 return False
 
+    def _serve(self, events: list[tuple[int, int]]) -> None:
+        transports, after_reading = self._transports, self._shared.after_reading
+        batch = [transports[descriptor] for descriptor, _ in events if descriptor in transports]
+        for phase in _PHASES:
+            if after_reading and phase is _SocketTransport.step:
+                after_reading()
+            for transport in batch:
+                try:
+                    phase(transport)
+                except Exception as error:
+                    log_fault(error)
+                    transport.abort()
+
 
 class _SocketTransport:
     """One socket, as the Transport of its connection."""
 
     __slots__ = (
+        "_buffer",
         "_descriptor",
         "_input",
         "_interest",
         "_output",
         "_poller",
+        "_read_into",
         "_socket",
         "_transports",
         "_unsent",
@@ -119,9 +133,12 @@ class _SocketTransport:
         connect: ConnectionFactory,
         poller: Poller,
         transports: dict[int, _SocketTransport],
+        buffer: mmap.mmap,
     ) -> None:
         self._socket = sock
         self._descriptor = sock.fileno()
+        self._read_into = FileIO(self._descriptor, closefd=False).readinto
+        self._buffer = buffer
         self._poller = poller
         self._transports = transports
         self._interest = 0
@@ -138,12 +155,12 @@ class _SocketTransport:
             self.send(self._unsent)
         elif need is INPUT or need is LINGER:
             try:
-                self._input = os.read(self._descriptor, READ_SIZE) or None
-            except BlockingIOError:
-                return
+                size = self._read_into(self._buffer)  # None if there is nothing to read yet
             except OSError:
-                pass
-            if self._input is None:
+                size = 0
+            if size:
+                self._input = self._buffer[:size]
+            elif size is not None:
                 self.abort()
         elif need is Need.TURN:
             self._input = b""
