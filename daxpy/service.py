@@ -5,6 +5,8 @@ bytes and with the entry that it came from. While that entry's ticket holds, the
 the same caller are answered with one look-up, and are neither parsed nor authorised again.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import partial
 from hashlib import blake2b
@@ -17,6 +19,7 @@ from daxpy.cache.answers import Answer, bypassed
 from daxpy.cache.entries import CachedReply
 from daxpy.cache.lru import Lru
 from daxpy.cache.reasons import Reason
+from daxpy.cache.stamps import Ticket
 from daxpy.cache.tables import Tables
 from daxpy.calls import Call, Caller, Route
 from daxpy.figures.call_statistics import CallStatistics
@@ -104,7 +107,7 @@ class Service:
     def run_sliced(self, work: Sliced[T]) -> Later[T]:
         return finish(work) if self._slicer is None else self._slicer.start(work)
 
-    def sibling(self, origin: Origin, tables: Tables) -> "Service":
+    def sibling(self, origin: Origin, tables: Tables) -> Service:
         """The service of another database, whose calls are counted with this one's."""
         return Service(
             origin, tables, self.caches, self.call_statistics, self._slicer, self.observers
@@ -202,7 +205,12 @@ class _Handler(Generic[M, R]):
     def _respond(self, started: float, message: M, call: Call, answer: Answer) -> R:
         reply = self._codec.reply(call, answer)
         self._observers.answered(call, answer, started)
+        if answer.ticket is not None and self._service.keeps_replies:
+            self._keep(message, call, answer, answer.ticket, reply)
         return reply
+
+    def _keep(self, message: M, call: Call, hit: Answer, ticket: Ticket, reply: Rendered) -> None:
+        """Keep the reply to a hit, if this handler replays."""
 
     def _refuse(self, started: float, call: Call, error: Exception) -> R:
         self._observers.refused(call, error, started)
@@ -246,13 +254,9 @@ class _ReplayingHandler(_Handler[M, R]):
         reply: R = cached.reply
         return reply
 
-    def _respond(self, started: float, message: M, call: Call, answer: Answer) -> R:
-        reply = super()._respond(started, message, call, answer)
-        if answer.ticket is None or not self._service.keeps_replies:
-            return reply
+    def _keep(self, message: M, call: Call, hit: Answer, ticket: Ticket, reply: Rendered) -> None:
         key = self._prefix + message.body
-        if (entry := self._lru.holder_for(key, answer.entry_key, answer.ticket)) is not None:
+        if (entry := self._lru.holder_for(key, hit.entry_key, ticket)) is not None:
             body = None if call.body is message.body else call.body
-            cached = CachedReply(entry, reply, self._observers.counts(call), answer.saved, body)
+            cached = CachedReply(entry, reply, self._observers.counts(call), hit.saved, body)
             self._lru.put_reply(key, cached, reply.size_beyond(entry.body) + len(body or b""))
-        return reply

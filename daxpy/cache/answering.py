@@ -3,6 +3,8 @@
 `cache.stale_if_error` and `cache.shadow` join the path here, after the reads that bypass it.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import partial
 
@@ -25,7 +27,7 @@ def bypass(source: CacheSource, reason: Reason | None, call: Call) -> Later[Answ
     body = source.send(call)
     if isinstance(body, Pending):
         return body.then(partial(bypassed, reason=reason) if reason else bypassed)
-    return Answer(body, "bypass", reason=reason)
+    return Answer(body, "bypass", 0, None, reason)
 
 
 class CachedReads:
@@ -57,7 +59,11 @@ class CachedReads:
         if self._tables.settings.shadow:
             return then(self._cache.read(call), partial(self._shadow, call))
         try:
-            answer = then(self._cache.read(call), partial(self._unless_bypassed, call))
+            found = self._cache.read(call)
+            if isinstance(found, Pending):
+                answer: Later[Answer] = found.then(partial(self._unless_bypassed, call))
+            else:
+                answer = self._unless_bypassed(call, found)
         except Exception as error:
             return self._stale_cache.recover(call, error)
         if isinstance(answer, Pending):

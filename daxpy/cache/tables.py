@@ -1,6 +1,6 @@
 """The tables that the cache knows. This is where an origin reports changes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from copy import copy
 from itertools import count
 from math import inf
@@ -57,9 +57,9 @@ class CachedTable:
             self.settings = settings
             self.invalidate()
 
-    def item_changed(self, key: bytes, partition: bytes) -> None:
-        self.invalidations += 1
-        self.scope.stamp(key, partition)
+    def items_changed(self, keys: Collection[bytes], partitions: Collection[bytes]) -> None:
+        self.invalidations += len(keys)
+        self.scope.stamp(*keys, *partitions)
 
     def index_changed(self, name: str, *partitions: bytes) -> None:
         if (scope := self.indexes.get(name)) is not None:

@@ -13,9 +13,6 @@ from daxstore.protocol.replies import BatchRow, Page
 from daxstore.protocol.requests.pages import PageRequest
 from daxstore.store import Store
 
-_IndexChanges = defaultdict[tuple[CachedTable, str], set[bytes]]
-"""The partitions that a commit changed in each index, which are stamped together."""
-
 
 class BundledOrigin:
     def __init__(self, store: Store, tables: Tables, feeds_cache: bool) -> None:
@@ -71,11 +68,11 @@ class BundledOrigin:
         try:
             for region, name in notice.tables:
                 self._forget_if_outdated(region, name)
-            index_changes: _IndexChanges = defaultdict(set)
+            by_space: defaultdict[bytes, list[ChangedItem]] = defaultdict(list)
             for item in notice.items:
-                self._apply_item(item, index_changes)
-            for (cached, index), partitions in index_changes.items():
-                cached.index_changed(index, *partitions)
+                by_space[item.space].append(item)
+            for items in by_space.values():
+                self._apply_items(items)
         except Exception:
             self._forget_all()
             raise
@@ -93,17 +90,27 @@ class BundledOrigin:
             self._tables.forget(cached)
             del self._opened[cached]
 
-    def _apply_item(self, item: ChangedItem, index_changes: _IndexChanges) -> None:
-        cached = self._tables.find(item.region, item.table)
-        if cached is None and item.has_row:
-            cached = self.open_table(item.region, item.table)
-        if cached is None or self._opened[cached].space != item.space:
+    def _apply_items(self, items: list[ChangedItem]) -> None:
+        """Stamp all that a commit changed in one table, and then cache the rows that it left."""
+        first = items[0]
+        cached = self._tables.find(first.region, first.table)
+        if cached is None and any(item.has_row for item in items):
+            cached = self.open_table(first.region, first.table)
+        if cached is None or self._opened[cached].space != first.space:
             return  # Nothing is cached, or the table was deleted later in the same commit.
-        cached.item_changed(item.key, item.partition)
-        for index, partition in item.index_partitions:
-            index_changes[cached, index].add(partition)
-        if item.has_row and cached.settings.item_ttl:
-            cached.keep_item(item.key, item.row, cached.item_ticket(item.key))
+        latest = {item.key: item for item in items}
+        cached.items_changed(latest, {item.partition for item in items})
+        if cached.indexes:
+            by_index: defaultdict[str, set[bytes]] = defaultdict(set)
+            for item in items:
+                for index, partition in item.index_partitions:
+                    by_index[index].add(partition)
+            for index, partitions in by_index.items():
+                cached.index_changed(index, *partitions)
+        if cached.settings.item_ttl:
+            for key, item in latest.items():
+                if item.has_row:
+                    cached.keep_item(key, item.row, cached.item_ticket(key))
 
 
 def _foundation(table: Table) -> object:

@@ -17,7 +17,7 @@ def apply_change(table: CachedTable, change: ItemChange) -> None:
     A fetch or write in flight is voided too: its outcome cannot be ordered against the record.
     """
     entry = None if change.image is None else table.item_entry(change.key)
-    table.item_changed(change.key, change.partition)
+    table.items_changed([change.key], [change.partition])
     for name, scope in table.indexes.items():
         key = table.schema.indexes[name].key
         partitions = next((touched for known, touched in change.indexes if known == key), None)

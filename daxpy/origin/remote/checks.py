@@ -111,7 +111,7 @@ class Checks:
         table = opened.table
         key = checked_key(table.schema, sent)
         if (entry := table.item_entry(key)) is None:
-            table.item_changed(key, key)
+            table.items_changed([key], [])
             return None
         cached = entry.value
 

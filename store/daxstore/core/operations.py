@@ -5,7 +5,10 @@ The function returns the reply's body, as JSON bytes or as anything that encodes
 operation that may either read or write is written as a `RequestHandler` directly.
 """
 
+from __future__ import annotations
+
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from types import GeneratorType
 from typing import Any, TypeVar
 
@@ -43,6 +46,8 @@ def as_read(read: Callable[[ReadView, R], object]) -> RequestHandler:
 
     def handle(database: Database, region: str, request: R) -> Later[bytes]:
         reply = read(database.read_view(region), request)
+        if isinstance(reply, bytes):
+            return reply
         if isinstance(reply, GeneratorType):
             return then(database.slicer.start(reply), _encoded)
         return _encoded(reply)
@@ -56,12 +61,12 @@ def as_write(write: Callable[[Transaction, R], object]) -> RequestHandler:
     It may be a generator that works in slices.
     """
 
-    def handle(database: Database, region: str, request: R) -> Later[bytes]:
-        def job(txn: Transaction) -> Any:
-            reply = write(txn, request)
-            return _encoded_later(reply) if isinstance(reply, GeneratorType) else _encoded(reply)
+    def job(request: R, txn: Transaction) -> Any:
+        reply = write(txn, request)
+        return _encoded_later(reply) if isinstance(reply, GeneratorType) else _encoded(reply)
 
-        return database.submit(job, region)
+    def handle(database: Database, region: str, request: R) -> Later[bytes]:
+        return database.submit(partial(job, request), region)
 
     return handle
 

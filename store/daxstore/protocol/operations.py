@@ -1,5 +1,7 @@
 """Every operation that daxpy knows, by name. Each request type declares its own traits."""
 
+from functools import cache
+
 from daxstore.protocol.model.errors import UnknownOperationException
 from daxstore.protocol.requests import (
     account,
@@ -114,6 +116,7 @@ _SCALING_NAMES = {
 }
 
 
+@cache
 def request_type(operation: str) -> type[Request]:
     if operation not in REQUESTS:
         raise UnknownOperationException(f"The bundled store has no operation {operation[:64]}")

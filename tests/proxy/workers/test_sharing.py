@@ -38,7 +38,7 @@ def memory():
 @pytest.mark.parametrize(
     "void",
     [
-        lambda tables, table: table.item_changed(b"key", b"partition"),
+        lambda tables, table: table.items_changed([b"key"], [b"partition"]),
         lambda tables, table: table.trust_until(-inf),
         lambda tables, table: tables.flush(),
         lambda tables, table: tables.forget(table),

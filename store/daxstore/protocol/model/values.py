@@ -50,26 +50,23 @@ def type_of(value: Value) -> str:
 # Validation
 
 
-def check_item(item: Item) -> int:
-    """Validate an item or key and make it canonical, in place. Returns its size in bytes.
+def check_item(item: Item, depth: int = 1) -> int:
+    """Validate an item, a key or a map, and make it canonical, in place. Returns its size in bytes.
 
     The size limit is the caller's to apply, since its wording depends on the operation.
     """
     if type(item) is not dict:
         raise wrong_type(item, dict[str, Any])
-    return _check_members(item, 1)
+    names = "".join(item)
+    size = len(names) if names.isascii() else len(names.encode())
+    if size > MAX_NAME_BYTES or "" in item:
+        check_names(item)
+    return size + _check_values(item.values(), depth)
 
 
 def check_value(value: Value, depth: int = 1) -> int:
     """Validate a value and make it canonical, in place. Returns its size in bytes."""
     return _check_values((value,), depth)
-
-
-def _check_members(members: Item, depth: int) -> int:
-    size = text_size("".join(members))
-    if size > MAX_NAME_BYTES or "" in members:
-        check_names(members)
-    return size + _check_values(members.values(), depth)
 
 
 def _check_values(values: Iterable[Value], depth: int) -> int:
@@ -89,7 +86,7 @@ def _check_values(values: Iterable[Value], depth: int) -> int:
         elif type(members := value.get("M")) is dict:
             if depth >= MAX_DEPTH and members:
                 raise too_deep()
-            size += _CONTAINER_BYTES + len(members) + _check_members(members, depth + 1)
+            size += _CONTAINER_BYTES + len(members) + check_item(members, depth + 1)
         elif type(elements := value.get("L")) is list:
             if depth >= MAX_DEPTH and elements:
                 raise too_deep()
@@ -188,7 +185,8 @@ _EMPTY_SET = {
 def _canonical_set(kind: str, content: Any) -> list[str]:
     if not _list(content):
         raise invalid_parameter(_EMPTY_SET[kind])
-    members = list(map(_CANONICAL[kind[0]], content))
+    is_canonical = kind == "SS" and set(map(type, content)) == {str}
+    members = content if is_canonical else list(map(_CANONICAL[kind[0]], content))
     if len(set(members)) == len(members):
         return sorted_set(kind, members)
     raise DuplicateMembers(kind, members)
@@ -288,4 +286,4 @@ def order_key(value: Value) -> Any:
 
 
 def sorted_set(kind: str, members: Iterable[str]) -> list[str]:
-    return sorted(members, key=ORDER[kind[0]])
+    return sorted(members, key=None if kind == "SS" else ORDER[kind[0]])
