@@ -15,7 +15,7 @@ from typing import Generic, TypeVar
 
 from daxpy.cache.stamps import Ticket
 from daxpy.calls import Call
-from daxstore.protocol.pending import Later, Pending
+from daxstore.protocol.pending import Pending
 
 T = TypeVar("T")
 
@@ -27,26 +27,25 @@ class Flights(Generic[T]):
     """The flights: fetches under way. The origin runs them, so no reader can cancel one."""
 
     def __init__(self) -> None:
-        self._flights: dict[bytes, tuple[Ticket, Pending[T], float]] = {}
+        self.under_way: dict[bytes, tuple[Ticket, Pending[T], float]] = {}
 
     def join(self, key: bytes, call: Call, now: float) -> Pending[T] | None:
-        if (flight := self._flights.get(key)) is None:
+        if (flight := self.under_way.get(key)) is None:
             return None
         ticket, fetch, started = flight
         may_have_stalled = now >= started + _JOINABLE_FOR or call.is_retry()
         return fetch if ticket.holds(now) and not may_have_stalled else None
 
-    def share(self, key: bytes, ticket: Ticket, fetch: Later[T]) -> Later[T]:
+    def share(self, key: bytes, ticket: Ticket, fetch: Pending[T]) -> Pending[T]:
         """Let others join `fetch` until it ends."""
-        if isinstance(fetch, Pending):
-            now = ticket.scope.stamps.clock()
-            if (stalled := self._flights.get(key)) is not None and stalled[0].holds(now):
-                fetch.subscribe(stalled[1].resolve, stalled[1].fail)
-            flight = self._flights[key] = (ticket, fetch, now)
+        now = ticket.scope.stamps.clock()
+        if (stalled := self.under_way.get(key)) is not None and stalled[0].holds(now):
+            fetch.subscribe(stalled[1].resolve, stalled[1].fail)
+        flight = self.under_way[key] = (ticket, fetch, now)
 
-            def remove(_: object) -> None:
-                if self._flights.get(key) is flight:
-                    del self._flights[key]
+        def remove(_: object) -> None:
+            if self.under_way.get(key) is flight:
+                del self.under_way[key]
 
-            fetch.subscribe(remove, remove)
+        fetch.subscribe(remove, remove)
         return fetch

@@ -1,14 +1,17 @@
 """The item cache: whole items and known-absent keys, for GetItem and each key of BatchGetItem."""
 
-from collections.abc import Callable
-from functools import cache
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from operator import itemgetter
 
 from daxpy.cache.answers import Answer, CacheOutcome
 from daxpy.cache.flights import Flights
 from daxpy.cache.reasons import Reason
 from daxpy.cache.source import CacheSource
-from daxpy.cache.tables import CachedTable, TimeOfRead
+from daxpy.cache.stamps import Ticket
+from daxpy.cache.tables import CachedTable, Tables, TimeOfRead
 from daxpy.calls import Call
 from daxstore.protocol.model.capacity import read_units
 from daxstore.protocol.model.errors import DynamoError
@@ -32,32 +35,28 @@ RunSliced = Callable[[Sliced[bytes]], Later[bytes]]
 
 
 class ItemCache:
-    def __init__(self, source: CacheSource, run: RunSliced, time_of_read: TimeOfRead) -> None:
+    def __init__(
+        self, tables: Tables, source: CacheSource, run: RunSliced, time_of_read: TimeOfRead
+    ) -> None:
+        self._lru = tables.items
+        self._source = source
         self._run = run
         self._time_of_read = time_of_read
-        self._source = source
         self._flights: Flights[BatchRow] = Flights()
 
     def get_item(
         self, table: CachedTable, call: Call, key: bytes, request: GetItem
     ) -> Later[Answer | Reason]:
         now = self._time_of_read(table)
-        entry = table.read_item(key, now)
-        if entry is not None:
-            row, is_plain = (
-                entry.value,
-                request.get.projection is None and request.capacity == "NONE",
-            )
-            body = entry.body if is_plain else get_item_reply(request, row)
-            return Answer(body, "hit", item_units(row), entry.ticket, entry_key=entry.key)
-        reason = table.why_item_missed(key, now)
-
-        def answer(found: BatchRow) -> Answer | Reason:
-            if found is UNPROCESSED:
-                return "fill-refused"
-            return Answer(get_item_reply(request, found), "miss", reason=reason)
-
-        return then(self._fetch(table, call, {key: request.get.key})[key], answer)
+        found = self._lru.read(table.scope.prefix + key, now)
+        if isinstance(found, str):
+            (row,) = self._fetch(table, call, {key: request.get.key}, now)
+            if isinstance(row, Pending):
+                return row.then(partial(_miss, request, found))
+            return _miss(request, found, row)
+        is_plain = request.get.projection is None and request.capacity == "NONE"
+        body = found.body if is_plain else get_item_reply(request, found.value)
+        return Answer(body, "hit", _units(found.item_size), found.ticket, entry_key=found.key)
 
     def batch_get(
         self, wanted: dict[str, tuple[CachedTable, ItemKeys]], call: Call, request: BatchGetItem
@@ -67,22 +66,26 @@ class ItemCache:
         Keys whose fetch is throttled come back unprocessed. The call fails only if all do.
         The reason for a miss is that of the first key that is missing.
         """
-        cached: list[Row | None] = []
-        throttles: list[DynamoError] = []
         parts: list[Later[list[BatchRow]]] = []
+        throttles: list[DynamoError] = []
         reason: Reason | None = None
+        saved, read = 0.0, self._lru.read
         for table, keys in wanted.values():
-            now = self._time_of_read(table)
-            entries = {key: table.read_item(key, now) for key in keys}
-            rows = {key: entry.value for key, entry in entries.items() if entry is not None}
-            cached += rows.values()
-            missing = {key: sent for key, sent in keys.items() if key not in rows}
-            if missing and reason is None:
-                reason = table.why_item_missed(next(iter(missing)), now)
-            fetches = self._fetch_unless_throttled(table, call, missing, throttles)
-            parts.append(gather([rows[key] if key in rows else fetches[key] for key in keys]))
-        count = sum(len(keys) for _, keys in wanted.values())
-        outcome: CacheOutcome = "hit" if len(cached) == count else "partial" if cached else "miss"
+            now, prefix = self._time_of_read(table), table.scope.prefix
+            cached: dict[bytes, BatchRow] = {}
+            missing: ItemKeys = {}
+            for key, sent in keys.items():
+                if isinstance(found := read(prefix + key, now), str):
+                    missing[key], reason = sent, reason or found
+                else:
+                    cached[key] = found.value
+                    saved += _units(found.item_size)
+            if missing:
+                fetched = iter(self._fetch_unless_throttled(table, call, missing, now, throttles))
+                parts.append(gather([next(fetched) if k in missing else cached[k] for k in keys]))
+            else:
+                parts.append([*cached.values()])
+        outcome: CacheOutcome = "hit" if reason is None else "partial" if saved else "miss"
 
         def answer(found: list[list[BatchRow]]) -> Later[Answer | Reason]:
             if throttles and all(row is UNPROCESSED for rows in found for row in rows):
@@ -90,14 +93,18 @@ class ItemCache:
             body = self._run(
                 batch_get_reply_in_slices(request, dict(zip(wanted, found, strict=True)))
             )
-            saved = sum(map(item_units, cached))
             return then(body, lambda body: Answer(body, outcome, saved, reason=reason))
 
         return then(gather(parts), answer)
 
     def _fetch_unless_throttled(
-        self, table: CachedTable, call: Call, keys: ItemKeys, throttles: list[DynamoError]
-    ) -> dict[bytes, Later[BatchRow]]:
+        self,
+        table: CachedTable,
+        call: Call,
+        keys: ItemKeys,
+        now: float,
+        throttles: list[DynamoError],
+    ) -> Sequence[Later[BatchRow]]:
         """A throttled fetch leaves its keys unprocessed, and its error in `throttles`."""
 
         def unprocessed(error: Exception) -> BatchRow:
@@ -107,50 +114,57 @@ class ItemCache:
             return UNPROCESSED
 
         try:
-            fetches = self._fetch(table, call, keys)
+            fetches = self._fetch(table, call, keys, now)
         except DynamoError as error:
-            return dict.fromkeys(keys, unprocessed(error))
-        return {
-            key: fetch.then(lambda row: row, unprocessed) if isinstance(fetch, Pending) else fetch
-            for key, fetch in fetches.items()
-        }
+            return [unprocessed(error)] * len(keys)
+        return [
+            fetch.then(lambda row: row, unprocessed) if isinstance(fetch, Pending) else fetch
+            for fetch in fetches
+        ]
 
     def _fetch(
+        self, table: CachedTable, call: Call, keys: ItemKeys, now: float
+    ) -> Sequence[Later[BatchRow]]:
+        """A row for each key. Fetches under way are joined, and the other keys share a new one."""
+        if not self._flights.under_way:
+            return self._start_fetch(table, call, keys)
+        joined = {key: self._flights.join(table.scope.prefix + key, call, now) for key in keys}
+        fresh = {key: sent for key, sent in keys.items() if joined[key] is None}
+        started = iter(self._start_fetch(table, call, fresh) if fresh else ())
+        return [fetch or next(started) for fetch in joined.values()]
+
+    def _start_fetch(
         self, table: CachedTable, call: Call, keys: ItemKeys
-    ) -> dict[bytes, Later[BatchRow]]:
-        """Join the fetches under way, and ask the origin once for the other keys."""
-        now, prefix = self._time_of_read(table), table.scope.prefix
-        fetches: dict[bytes, Later[BatchRow]] = {}
-        fresh: ItemKeys = {}
-        for key, sent in keys.items():
-            if (joined := self._flights.join(prefix + key, call, now)) is not None:
-                fetches[key] = joined
-            else:
-                fresh[key] = sent
-        if not fresh:
-            return fetches
-        tickets = [table.item_ticket(key) for key in fresh]
+    ) -> Sequence[Later[BatchRow]]:
+        tickets = {key: table.item_ticket(key) for key in keys}
+        rows = self._source.read_items(table, call, keys)
+        if not isinstance(rows, Pending):
+            return _keep(table, tickets, rows)
+        kept = rows.then(partial(_keep, table, tickets))
+        return [
+            self._flights.share(table.scope.prefix + key, ticket, kept.then(itemgetter(place)))
+            for place, (key, ticket) in enumerate(tickets.items())
+        ]
 
-        def keep(rows: list[BatchRow]) -> list[BatchRow]:
-            for key, row, ticket in zip(fresh, rows, tickets, strict=True):
-                if row is not UNPROCESSED:
-                    table.keep_item(key, row, ticket)
-            return rows
 
-        rows = then(self._source.read_items(table, call, fresh), keep)
-        for position, (key, ticket) in enumerate(zip(fresh, tickets, strict=True)):
-            fetches[key] = self._flights.share(
-                prefix + key, ticket, then(rows, itemgetter(position))
-            )
-        return fetches
+def _keep(table: CachedTable, tickets: dict[bytes, Ticket], rows: list[BatchRow]) -> list[BatchRow]:
+    for place, key in enumerate(tickets):
+        if (row := rows[place]) is not UNPROCESSED:
+            table.keep_item(key, row, tickets[key])
+    return rows
+
+
+def _miss(request: GetItem, reason: Reason, row: BatchRow) -> Answer | Reason:
+    if row is UNPROCESSED:
+        return "fill-refused"
+    return Answer(get_item_reply(request, row), "miss", reason=reason)
 
 
 def item_units(row: Row | None) -> float:
     """The capacity of an eventually consistent read of an item, or of its absence."""
-    return _shared(read_units(row.size if row else 0, consistent=False))
+    return _units(row.size if row else 0)
 
 
-@cache
-def _shared(units: float) -> float:
-    """One float for each of the 100 possible values, so that cached replies share them."""
-    return units
+@lru_cache(maxsize=4096)  # which also lets cached replies share the number
+def _units(size: int) -> float:
+    return read_units(size, consistent=False)

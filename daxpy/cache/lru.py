@@ -13,25 +13,26 @@ small share of the budget.
 from array import array
 from collections.abc import Callable
 from math import inf
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from cachetools import LRUCache
 
-from daxpy.cache.entries import CachedReply, CacheEntry
+from daxpy.cache.entries import CachedReply, CacheEntry, interned
 from daxpy.cache.reasons import Reason
 from daxpy.cache.stamps import Ticket
 
 E = TypeVar("E", bound=CacheEntry)
 
-# What CPython spends beyond the bytes of keys and bodies: slots in dicts, objects and their
-# numbers, headers and the allocator's rounding. tests/faults/test_memory.py checks the sum.
+# What CPython spends beyond the bytes of keys and bodies: objects, the allocator's rounding, and
+# about 300 bytes in hash tables, which churn keeps at three to six slots for each key.
 # An entry pays for its first reply in advance, or the process would grow as cold entries turn hot.
-ENTRY_OVERHEAD = 750
+# tests/faults/test_memory.py checks the sum.
+ENTRY_OVERHEAD = 780
 _FURTHER_REPLY_OVERHEAD = 320
 
 _PROTECTED_SHARE = 0.8  # The usual choice for a segmented LRU.
 _EPOCHS_PER_BUDGET = 64
-_MAX_REPLIES = 8  # Further replies get entries of their own, so that dropping an entry is quick.
+_MAX_FURTHER_REPLIES = 7  # More get entries of their own, so that dropping an entry is quick.
 _REMEMBERED_EVICTIONS = 1 << 17  # 1 MB
 
 
@@ -57,8 +58,8 @@ class Lru(Generic[E]):
         self.replies.clear()
         # The segments share one budget, and an entry grows with its replies, so cachetools is
         # given no limit of its own.
-        self._probation: LRUCache[bytes, CacheEntry] = LRUCache(inf)
-        self._protected: LRUCache[bytes, CacheEntry] = LRUCache(inf)
+        self._probation: LRUCache[bytes, Any] = LRUCache(inf)
+        self._protected: LRUCache[bytes, Any] = LRUCache(inf)
         self._evicted = array("q")
 
     def clear(self) -> None:
@@ -68,22 +69,20 @@ class Lru(Generic[E]):
         return len(self._probation) + len(self._protected)
 
     def get(self, key: bytes, now: float) -> E | None:
-        """The entry, if its ticket holds. This does not count as a read of it."""
+        """The entry, if its ticket holds. This does not move it to the protected segment."""
         entry = self._find(key)
-        return entry if entry is not None and entry.ticket.holds(now) else None  # type: ignore[return-value]
+        return entry if entry is not None and entry.ticket.holds(now) else None
 
-    def read(self, key: bytes, now: float) -> E | None:
-        """Like `get`, but counts as a read, which moves the entry to the protected segment."""
-        if (entry := self.get(key, now)) is not None and entry.epoch != self.epoch:
+    def read(self, key: bytes, now: float) -> E | Reason:
+        """The entry, which moves to the protected segment, or why there is none to serve."""
+        if (entry := self._find(key)) is None:
+            evicted = self._evicted and self._evicted[hash(key) % _REMEMBERED_EVICTIONS]
+            return "evicted" if evicted == hash(key) else "cold"
+        if not entry.ticket.holds(now):
+            return entry.ticket.why_void(now)
+        if entry.epoch != self.epoch:
             self.touch(entry)
         return entry
-
-    def why_missing(self, key: bytes, now: float) -> Reason:
-        """Why `get` has just found nothing."""
-        if (entry := self._find(key)) is not None:
-            return entry.ticket.why_void(now)
-        was_evicted = self._evicted and self._evicted[hash(key) % len(self._evicted)] == hash(key)
-        return "evicted" if was_evicted else "cold"
 
     def touch(self, entry: CacheEntry) -> None:
         """Move an entry that has been read to the front of the protected segment."""
@@ -112,7 +111,7 @@ class Lru(Generic[E]):
     def holder_for(self, key: bytes, entry_key: bytes, ticket: Ticket) -> CacheEntry | None:
         """The entry that is to hold the reply under `key`: its source, or else a new one."""
         source = self._find(entry_key)
-        if source and source.ticket is ticket and len(source.reply_keys) < _MAX_REPLIES:
+        if source and source.ticket is ticket and len(source.further_keys) < _MAX_FURTHER_REPLIES:
             return source
         holder = CacheEntry(key=key, ticket=ticket)
         return holder if self.put(holder) else None
@@ -120,26 +119,32 @@ class Lru(Generic[E]):
     def put_reply(self, key: bytes, cached: CachedReply, size: int) -> None:
         """Keep a reply that holds `size` bytes more than its entry does, if both fit the budget."""
         entry = cached.entry
-        charge = len(key) + size + (_FURTHER_REPLY_OVERHEAD if entry.reply_keys else 0)
-        if key in entry.reply_keys:  # It was dropped by `drop_replies`, and is still charged.
-            self.replies[key] = cached
+        charge = len(key) + size + (_FURTHER_REPLY_OVERHEAD if entry.reply_key else 0)
+        if key == entry.reply_key or key in entry.further_keys:
+            self.replies[key] = cached  # It was dropped by `drop_replies`, and is still charged.
         elif entry.charge + charge <= self.budget:
             self.replies[key] = cached
-            entry.reply_keys += (key,)
+            if entry.reply_key:
+                entry.further_keys += (key,)
+            else:
+                entry.reply_key = key
             self._grow(entry, charge)
 
     def drop_replies(self, prefix: bytes) -> None:
         for key in [key for key in self.replies if key.startswith(prefix)]:
             del self.replies[key]
 
-    def _find(self, key: bytes) -> CacheEntry | None:
+    def _find(self, key: bytes) -> E | None:
+        entry: E | None = None
         if key in self._protected:
-            return self._protected[key]
-        return self._probation.get(key)
+            entry = self._protected[key]
+        elif key in self._probation:
+            entry = self._probation[key]
+        return entry
 
     def _grow(self, entry: CacheEntry, charge: int) -> None:
         """Charge an entry that is at the front of its segment, and make room at others' cost."""
-        entry.charge += charge
+        entry.charge = interned(entry.charge + charge)
         self.used += charge
         if entry.epoch:
             self._protected_bytes += charge
@@ -185,6 +190,6 @@ class Lru(Generic[E]):
         self.used -= entry.charge
         if entry.epoch:
             self._protected_bytes -= entry.charge
-        for key in entry.reply_keys:
+        for key in (entry.reply_key, *entry.further_keys):
             if (cached := self.replies.get(key)) is not None and cached.entry is entry:
                 del self.replies[key]

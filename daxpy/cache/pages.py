@@ -1,5 +1,7 @@
 """The query cache: pages of Query and Scan."""
 
+from __future__ import annotations
+
 from daxpy.cache.answers import Answer
 from daxpy.cache.entries import PageEntry
 from daxpy.cache.flights import Flights
@@ -10,7 +12,7 @@ from daxpy.cache.tables import CachedTable, Tables, TimeOfRead
 from daxpy.calls import Call
 from daxstore.protocol.model.errors import DynamoError
 from daxstore.protocol.model.keys import range_partition
-from daxstore.protocol.pending import Later, then
+from daxstore.protocol.pending import Later, Pending, then
 from daxstore.protocol.replies import Page, page_reply
 from daxstore.protocol.requests.pages import PageRequest
 
@@ -28,15 +30,14 @@ class QueryCache:
     def read(self, table: CachedTable, call: Call, request: PageRequest) -> Later[Answer | Reason]:
         now = self._time_of_read(table)
         key = table.scope.prefix + request.identity()
-        entry = self._lru.read(key, now)
-        if entry is not None:
-            body = page_reply(request, entry.value)
-            return Answer(body, "hit", entry.consumed.total, entry.ticket, entry_key=key)
-        reason = self._lru.why_missing(key, now)
+        found = self._lru.read(key, now)
+        if not isinstance(found, str):
+            body = page_reply(request, found.value)
+            return Answer(body, "hit", found.consumed.total, found.ticket, entry_key=key)
         fetch = self._flights.join(key, call, now) or self._fetch(table, key, call, request)
         if isinstance(fetch, str):
             return fetch
-        return then(fetch, lambda page: Answer(page_reply(request, page), "miss", reason=reason))
+        return then(fetch, lambda page: Answer(page_reply(request, page), "miss", reason=found))
 
     def _fetch(
         self, table: CachedTable, key: bytes, call: Call, request: PageRequest
@@ -54,7 +55,7 @@ class QueryCache:
             return page
 
         fetch = then(self._source.read_page(table, call, request), keep)
-        return self._flights.share(key, ticket, fetch)
+        return self._flights.share(key, ticket, fetch) if isinstance(fetch, Pending) else fetch
 
 
 def dependency_of(table: CachedTable, request: PageRequest) -> tuple[Scope, bytes] | Reason:

@@ -28,7 +28,7 @@ class Cache:
         time_of_read = time_of_read or (lambda _: tables.clock())
         self._tables = tables
         self._source = source
-        self._items = ItemCache(source, run, time_of_read)
+        self._items = ItemCache(tables, source, run, time_of_read)
         self._pages = QueryCache(tables, source, time_of_read)
 
     def read(self, call: Call) -> Later[Answer | Reason]:
@@ -47,7 +47,9 @@ class Cache:
         request, region = call.request(), call.route.region
         if isinstance(request, GetItem):
             table = self._table(region, request.get.table)
-            return then(table, partial(self._get_item, call, request))
+            if isinstance(table, Pending):
+                return table.then(partial(self._get_item, call, request))
+            return self._get_item(call, request, table)
         if isinstance(request, PageRequest):
             return then(self._table(region, request.table), partial(self._page, call, request))
         assert isinstance(request, BatchGetItem)

@@ -10,7 +10,6 @@ import trio
 
 from daxpy.cache.entries import ItemEntry, PageEntry
 from daxpy.cache.lru import Lru
-from daxpy.cache.reasons import Reason
 from daxpy.cache.settings import CacheSettings
 from daxpy.cache.stamps import Scope, Stamps, Ticket
 from daxstore.protocol.model.rows import Row
@@ -77,12 +76,6 @@ class CachedTable:
     def item_entry(self, key: bytes) -> ItemEntry | None:
         """The entry, if it may be served now. This does not count as a read of it."""
         return self._items.get(self.scope.prefix + key, self.scope.stamps.clock())
-
-    def read_item(self, key: bytes, now: float) -> ItemEntry | None:
-        return self._items.read(self.scope.prefix + key, now)
-
-    def why_item_missed(self, key: bytes, now: float) -> Reason:
-        return self._items.why_missing(self.scope.prefix + key, now)
 
     def keep_item(self, key: bytes, row: Row | None, ticket: Ticket) -> None:
         """Cache an item, or with None its absence, unless the ticket is already void."""

@@ -25,7 +25,7 @@ def hits(lru, numbers, ticket):
     """Read through the cache, and count the hits."""
     count = 0
     for number in numbers:
-        if lru.read(number.to_bytes(4), 0):
+        if isinstance(lru.read(number.to_bytes(4), 0), CacheEntry):
             count += 1
         else:
             put(lru, number, ticket)
@@ -41,7 +41,7 @@ def test_only_entries_that_make_room_count_as_evictions():
     assert (lru.used, lru.evictions) == (3 * ENTRY, 1)
     put(lru, 4, ticket, 3 * ENTRY)
     assert (len(lru), lru.used) == (2, 3 * ENTRY)
-    reasons = [lru.why_missing(number.to_bytes(4), 10) for number in (1, 3, 4)]
+    reasons = [lru.read(number.to_bytes(4), 10) for number in (1, 3, 4)]
     assert reasons == ["expired", "evicted", "cold"]
     lru.reset(ENTRY)
     assert (len(lru), lru.used, lru.evictions) == (0, 0, 1)
@@ -75,8 +75,10 @@ def test_the_books_balance_and_no_reply_outlives_its_entry():
         key, reply_key = number.to_bytes(4), b"r%d" % chance.randrange(40)
         if chance.random() < 0.4:
             put(lru, number, chance.choice(tickets), size)
-            assert lru.why_missing(key, 10) not in ("cold", "evicted")
-        elif lru.read(key, 0) and (holder := lru.holder_for(reply_key, key, tickets[0])):
+            assert lru.read(key, 10) not in ("cold", "evicted")
+        elif isinstance(lru.read(key, 0), CacheEntry) and (
+            holder := lru.holder_for(reply_key, key, tickets[0])
+        ):
             lru.put_reply(reply_key, CachedReply(holder, b"", None, 0, None), size)
         entries = [*lru._probation.values(), *lru._protected.values()]
         assert sum(entry.charge for entry in entries) == lru.used <= lru.budget
