@@ -1,3 +1,4 @@
+from contextlib import aclosing
 from functools import partial
 
 import pytest
@@ -221,3 +222,16 @@ async def test_a_write_that_is_on_its_way_to_a_replica_does_not_outlast_a_rewind
         monkeypatch.setattr(store.database, "write", rewind_first)
         await trio.sleep(2)
         assert await east.items() == await west.items() == {}
+
+
+async def test_the_followers_of_kinesis_destinations_hear_of_a_reset():
+    stream = "arn:aws:kinesis:us-east-1:000000000000:stream/changes"
+    async with (
+        Storage().open(kinesis_url="http://127.0.0.1:1") as store,
+        aclosing(store.destinations()) as changes,
+    ):
+        await create(store)
+        await store.call("EnableKinesisStreamingDestination", TableName="things", StreamArn=stream)
+        assert len(await anext(changes)) == len(await anext(changes)) == 1
+        store.reset()
+        assert await anext(changes) == {}

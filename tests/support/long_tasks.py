@@ -6,7 +6,7 @@ import pytest
 
 from daxstore.backups import point_in_time
 from daxstore.core import bulk
-from daxstore.long_tasks import loading, runner
+from daxstore.long_tasks import pages, runner
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def small_pages(monkeypatch):
     """So that a few dozen items take many commits."""
     walk = bulk.walk
     monkeypatch.setattr(bulk, "walk", lambda view, bounds: walk(view, bounds, 4))
-    for module in (bulk, point_in_time, loading):
+    for module in (bulk, point_in_time, pages):
         monkeypatch.setattr(module, "PAGE_ENTRIES", 4)
 
 

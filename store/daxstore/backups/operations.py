@@ -2,7 +2,6 @@
 
 from functools import partial
 from math import inf
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -15,8 +14,7 @@ from daxstore.core.database import Database
 from daxstore.core.read_view import ReadView
 from daxstore.core.transaction import Job, Transaction
 from daxstore.engine.base import KeyValue
-from daxstore.long_tasks.outcomes import Failure
-from daxstore.long_tasks.runner import LongTask, resumable
+from daxstore.long_tasks.runner import Failure, LongTask, resumable
 from daxstore.protocol.model.errors import ValidationException
 from daxstore.protocol.model.members import Members, present
 from daxstore.protocol.model.rows import HEADER
@@ -29,7 +27,7 @@ from daxstore.protocol.requests.backups import (
 )
 from daxstore.protocol.slices import Sliced
 from daxstore.tables.definitions import definition_of
-from daxstore.tables.description import describe_table
+from daxstore.tables.description import summaries
 
 
 @resumable("backup")
@@ -146,9 +144,9 @@ def _details(read_view: ReadView, backup: Backup) -> Members:
     )
 
 
-def _description(read_view: ReadView, backup: Backup) -> dict[str, Any]:
+def _description(read_view: ReadView, backup: Backup) -> Members:
     table, totals = backup.table, _totals(read_view, backup)
-    definition, described = definition_of(table), describe_table(read_view, table)
+    definition = definition_of(table)
     source = present(
         TableSizeBytes=totals.size,
         ItemCount=totals.items,
@@ -167,7 +165,7 @@ def _description(read_view: ReadView, backup: Backup) -> dict[str, Any]:
         VectorIndexes=definition.vector_indexes,
         StreamDescription=backup.view_type
         and {"StreamEnabled": True, "StreamViewType": backup.view_type},
-        SSEDescription=described.get("SSEDescription"),
+        SSEDescription=summaries(table).get("SSEDescription"),
         TimeToLiveDescription=table.expiry
         and {"TimeToLiveStatus": "ENABLED", "AttributeName": table.expiry.attribute},
     )

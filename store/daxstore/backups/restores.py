@@ -13,8 +13,7 @@ from daxstore.core.bulk import keys_left
 from daxstore.core.database import Database
 from daxstore.core.transaction import Job, Transaction
 from daxstore.long_tasks.loading import activate, current, load_rows
-from daxstore.long_tasks.outcomes import Failure
-from daxstore.long_tasks.runner import LongTask, resumable
+from daxstore.long_tasks.runner import Failure, LongTask, resumable
 from daxstore.protocol.model.errors import DynamoError, ValidationException
 from daxstore.protocol.model.table import Restore, Table
 from daxstore.protocol.requests.backups import (

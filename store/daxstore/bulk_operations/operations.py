@@ -7,8 +7,8 @@ from daxstore.bulk_operations.records import BULK_OPERATIONS, BulkOperation, Bul
 from daxstore.core.read_view import ReadView
 from daxstore.core.table_hooks import TableHooks
 from daxstore.core.transaction import Transaction
-from daxstore.long_tasks import outcomes
 from daxstore.long_tasks.runner import LongTask, running_tasks
+from daxstore.long_tasks.transfers import check_can_transfer
 from daxstore.protocol.model.errors import IdempotentParameterMismatchException, ValidationException
 from daxstore.protocol.model.members import Members, present
 from daxstore.protocol.model.table import Table
@@ -27,27 +27,16 @@ class BulkHooks(TableHooks):
 
 def start(txn: Transaction, request: requests.StartBulkPutItems) -> tuple[object, LongTask | None]:
     request.check_supported()
-    token = outcomes.token_key(txn, BULK_OPERATIONS, request.client_token)
-    conflict = IdempotentParameterMismatchException
-    if earlier := outcomes.earlier_transfer(txn, BULK_OPERATIONS, token, request, conflict):
+    if earlier := BULK_OPERATIONS.repeated_by(txn, request, IdempotentParameterMismatchException):
         return _reply(earlier), None
     table = changeable_table(txn, request.table_name)
-    outcomes.check_can_transfer(txn, request.input_s3_configuration.input_format)
+    check_can_transfer(txn, request.input_s3_configuration.input_format)
     if table.replica is not None:
         raise ValidationException("Bulk put items does not support global tables")
     if table.backfilling:
         raise in_use(f"An index is being created. Table: {table.name}")
     _check_idle(txn, table)
-    now = txn.timestamp()
-    operation = BulkOperation(
-        arn=BULK_OPERATIONS.new_arn(table.arn, now),
-        created=now,
-        table_id=table.id,
-        token=token,
-        request=request,
-        progress=BulkProgress(),
-    )
-    outcomes.add_transfer(txn, BULK_OPERATIONS, operation)
+    operation = BULK_OPERATIONS.add(txn, table, request, progress=BulkProgress())
     return _reply(operation), BulkPut(operation.arn, table, txn.new_space())
 
 
@@ -56,8 +45,8 @@ def describe(read_view: ReadView, request: requests.DescribeBulkOperation) -> ob
 
 
 def list_operations(read_view: ReadView, request: requests.ListBulkOperations) -> Sliced[object]:
-    found, token = yield from outcomes.list_transfers(
-        read_view, BULK_OPERATIONS, None, request.next_token, request.max_results
+    found, token = yield from BULK_OPERATIONS.listing(
+        read_view, None, request.next_token, request.max_results
     )
     return present(BulkOperationsSummaryList=[_summary(each) for each in found], NextToken=token)
 

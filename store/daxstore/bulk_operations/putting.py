@@ -1,9 +1,8 @@
 """The long task of StartBulkPutItems. Each record is applied exactly once, through restarts."""
 
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import aclosing, closing
 from functools import partial
-from time import perf_counter
 
 import msgspec
 import trio
@@ -12,7 +11,6 @@ from msgspec.structs import replace
 from daxstore.bulk_operations.inputs import InputRecord, read_input
 from daxstore.bulk_operations.records import BULK_OPERATIONS, BulkOperation, BulkProgress
 from daxstore.bulk_operations.reports import BulkReport
-from daxstore.core.bulk import PAGE_BYTES, PAGE_ENTRIES
 from daxstore.core.changes import Change
 from daxstore.core.database import Database
 from daxstore.core.read_view import ReadView
@@ -20,8 +18,8 @@ from daxstore.core.transaction import Job, Transaction
 from daxstore.files.buckets import Bucket
 from daxstore.items.costs import write_cost
 from daxstore.items.writes import carry_out, locate
-from daxstore.long_tasks.outcomes import Failure
-from daxstore.long_tasks.runner import LongTask, resumable
+from daxstore.long_tasks.pages import in_pages
+from daxstore.long_tasks.runner import Failure, LongTask, resumable
 from daxstore.protocol.model.capacity import write_units
 from daxstore.protocol.model.errors import (
     ConditionalCheckFailedException,
@@ -31,7 +29,7 @@ from daxstore.protocol.model.errors import (
 from daxstore.protocol.model.members import present
 from daxstore.protocol.model.table import Table
 from daxstore.protocol.requests.actions import Put
-from daxstore.protocol.slices import SLICE_SECONDS, Sliced
+from daxstore.protocol.slices import Sliced
 
 _UNITS_PER_COMMIT = 4096  # a unit stands for 1 KB that is written or replaced
 _CANCELLED = Failure("Cancelled", "The bulk operation was cancelled by request")
@@ -91,20 +89,11 @@ class BulkPut(LongTask, frozen=True):
         self, database: Database, records: Iterable[InputRecord | None]
     ) -> Failure | None:
         """Returns why it stopped early, if it did."""
-        page: list[InputRecord] = []
-        size, turn_ends = 0, perf_counter() + SLICE_SECONDS
-        for record in records:
-            if record is not None:
-                page.append(record)
-                size += record.size
-            if len(page) >= PAGE_ENTRIES or size >= PAGE_BYTES:
+        async with aclosing(in_pages(records)) as pages:
+            async for page in pages:
                 if failure := await self._put_page(database, page):
                     return failure
-                page, size = [], 0
-            if perf_counter() > turn_ends:
-                await trio.lowlevel.checkpoint()
-                turn_ends = perf_counter() + SLICE_SECONDS
-        return await self._put_page(database, page)
+        return None
 
     async def _put_page(self, database: Database, page: list[InputRecord]) -> Failure | None:
         rate = self._operation(database.read_view()).request.max_write_request_units

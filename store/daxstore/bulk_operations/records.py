@@ -2,8 +2,7 @@
 
 import msgspec
 
-from daxstore.long_tasks.outcomes import Transfer
-from daxstore.long_tasks.registers import Register
+from daxstore.long_tasks.transfers import Transfer, TransferRegister
 from daxstore.protocol.model.errors import ResourceNotFoundException
 from daxstore.protocol.requests.bulk_operations import StartBulkPutItems
 
@@ -40,6 +39,6 @@ class BulkOperation(Transfer, frozen=True, kw_only=True):
         return f"{status}_WITH_ERRORS" if status == "COMPLETED" and self.progress.failed else status
 
 
-BULK_OPERATIONS = Register(
+BULK_OPERATIONS = TransferRegister(
     "bulk-operation", BulkOperation, ResourceNotFoundException, newest_first=True
 )

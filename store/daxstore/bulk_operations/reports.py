@@ -14,12 +14,11 @@ import msgspec
 import trio
 
 from daxstore.bulk_operations.records import BulkOperation, BulkProgress
-from daxstore.core.bulk import read_page
 from daxstore.core.transaction import Transaction
 from daxstore.engine import View
 from daxstore.files.buckets import Bucket
 from daxstore.files.durable import publish, sync
-from daxstore.protocol.model.keys import prefix_bounds, resume
+from daxstore.long_tasks.pages import stored_values
 from daxstore.protocol.requests.bulk_operations import OutputType
 
 _FILES: dict[OutputType, str] = {
@@ -55,12 +54,10 @@ class BulkReport:
 
     async def _copy(self, view: View, kind: OutputType, path: Path) -> int:
         await trio.Path(path.parent).mkdir(parents=True, exist_ok=True)
-        bounds, more, count = prefix_bounds(self._space + kind.encode()), True, 0
+        count = 0
         async with await trio.open_file(path, "wb") as file:
-            while more:
-                entries, more = await read_page(view, bounds)
-                await file.write(b"".join([line for _, line in entries]))
-                count += len(entries)
-                bounds = resume(bounds, entries[-1][0]) if more else bounds
+            async for lines in stored_values(view, self._space + kind.encode()):
+                await file.write(b"".join(lines))
+                count += len(lines)
         await trio.to_thread.run_sync(sync, path)
         return count

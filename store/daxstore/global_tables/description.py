@@ -5,6 +5,7 @@ from daxstore.global_tables.groups import Group, group_of, peers
 from daxstore.protocol.model.members import Members, present
 from daxstore.protocol.model.table import Table, Throughput
 from daxstore.tables.description import describe_table, describe_warm, summaries
+from daxstore.tables.lookup import global_indexes
 
 _CURRENT_VERSION = {
     "GlobalTableVersion": "2019.11.21",
@@ -40,8 +41,7 @@ def _replica(table: Table, other: Table) -> Members:
     indexes = [
         {"IndexName": name}
         | _overrides(table.indexes.get(name, index).throughput, index.throughput)
-        for name, index in other.indexes.items()
-        if not index.schema.local
+        for name, index in global_indexes(other).items()
     ]
     return present(
         KMSMasterKeyId=other.kms_key,

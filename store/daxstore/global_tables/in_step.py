@@ -22,8 +22,10 @@ from daxstore.protocol.requests.table_shapes import (
 from daxstore.protocol.requests.throughput_rules import NO_CEILING, check_throughput_change
 from daxstore.tables.backfill import begin_index_backfill
 from daxstore.tables.lifecycle import kms_key, save_table
+from daxstore.tables.lookup import global_indexes
 from daxstore.tables.pacing import paced
 from daxstore.tables.throughput import changed_throughput
+from daxstore.tables.updates import with_class
 
 T = TypeVar("T")
 
@@ -49,12 +51,10 @@ def with_overrides(table: Table, given: ReplicaSettings, now: int) -> Table:
     mode = table.billing_mode
     indexes = table.indexes.copy()
     for each in given.global_secondary_indexes or ():
-        index = indexes.get(each.index_name)
-        if index is not None and not index.schema.local:
+        if index := global_indexes(table).get(each.index_name):
             throughput = _overridden(index.throughput, each, mode, now, each.index_name)
             indexes[each.index_name] = replace(index, throughput=throughput)
-    if given.table_class_override not in (None, table.table_class or "STANDARD"):
-        table = replace(table, table_class=given.table_class_override, class_changed=now)
+    table = with_class(table, given.table_class_override, now)
     throughput = _overridden(table.throughput, given, mode, now)
     return replace(table, throughput=throughput).with_indexes(indexes)
 

@@ -43,7 +43,8 @@ from daxstore.protocol.requests.global_tables import (
 from daxstore.protocol.requests.table_shapes import ProvisionedThroughput
 from daxstore.protocol.requests.table_updates import IndexChange, IndexUpdate, UpdateTable
 from daxstore.streams.catalog import enabled_stream
-from daxstore.tables.description import describe_table
+from daxstore.tables.description import index_status, summaries
+from daxstore.tables.lookup import global_indexes
 from daxstore.tables.updates import update_table
 
 
@@ -145,24 +146,22 @@ def _description(read_view: ReadView, group: Group, status: str) -> Members:
 
 def _settings(read_view: ReadView, group: Group) -> Members:
     settings = [
-        replica_status(group, table) | _replica_settings(read_view, table)
+        replica_status(group, table) | _replica_settings(table)
         for table in replicas(read_view, group)
     ]
     return {"GlobalTableName": group.name, "ReplicaSettings": settings}
 
 
-def _replica_settings(read_view: ReadView, table: Table) -> Members:
-    described = describe_table(read_view, table)
+def _replica_settings(table: Table) -> Members:
+    described = summaries(table)
     indexes = [
         present(
-            IndexName=index["IndexName"],
-            IndexStatus=index["IndexStatus"],
-            ProvisionedReadCapacityUnits=index["ProvisionedThroughput"]["ReadCapacityUnits"]
-            or None,
-            ProvisionedWriteCapacityUnits=index["ProvisionedThroughput"]["WriteCapacityUnits"]
-            or None,
+            IndexName=name,
+            IndexStatus=index_status(table, index),
+            ProvisionedReadCapacityUnits=index.throughput.read or None,
+            ProvisionedWriteCapacityUnits=index.throughput.write or None,
         )
-        for index in described.get("GlobalSecondaryIndexes", ())
+        for name, index in global_indexes(table).items()
     ]
     return present(
         ReplicaBillingModeSummary=described.get(
@@ -263,8 +262,8 @@ def _index_updates(
     }
     updates = []
     for name in reads | writes:
-        index = table.indexes.get(name)
-        if index is None or index.schema.local:
+        index = global_indexes(table).get(name)
+        if index is None:
             raise IndexNotFoundException(
                 f"Table {table.name} in {table.region} has no index {name}"
             )

@@ -9,7 +9,7 @@ from daxstore.protocol.model.members import Members, first_page, present
 from daxstore.protocol.model.table import Insights, Table
 from daxstore.protocol.model.times import seconds
 from daxstore.protocol.requests import insights as requests
-from daxstore.tables.lookup import changeable_table, managed_table
+from daxstore.tables.lookup import changeable_table, global_indexes, managed_table
 
 
 def update(txn: Transaction, request: requests.UpdateContributorInsights) -> object:
@@ -55,7 +55,7 @@ def list_insights(read_view: ReadView, request: requests.ListContributorInsights
 def _find(table: Table, name: str | None) -> Insights:
     if name is None:
         return table.insights
-    if name not in table.indexes or table.indexes[name].schema.local:
+    if name not in global_indexes(table):
         raise ResourceNotFoundException(
             f"Requested resource not found: Index: {name} not found for table: {table.name}"
         )

@@ -8,17 +8,14 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from daxstore.core.changes import Commit
 from daxstore.core.database import Database
-from daxstore.core.partitions import WHOLE
 from daxstore.core.transaction import Transaction
-from daxstore.core.watch import TableWatch, listening, watching
+from daxstore.core.watch import TableWatch, watching
 from daxstore.kinesis.destinations import DESTINATIONS, Destination, save
 from daxstore.protocol.model.stream_records import RecordPage, StreamRecord
 from daxstore.protocol.model.values import Value, type_of
-from daxstore.protocol.pending import wait
-from daxstore.streams.catalog import Shard, Stream
-from daxstore.streams.pages import read_page
+from daxstore.streams.catalog import Stream
+from daxstore.streams.pages import read_all_shards
 
 
 class DestinationReader:
@@ -39,17 +36,13 @@ class DestinationReader:
         if destination is None or destination.is_finished:
             return None
 
-        def whole_stream() -> Shard:
-            end = (DESTINATIONS.get(view, self._key) or destination).stream.end
-            return Shard(partition=WHOLE, start=self.stream.start, end=end)
+        def end() -> int:
+            return (DESTINATIONS.get(view, self._key) or destination).stream.end
 
-        after = destination.delivered
-        reading = read_page(self._read_view, self.stream, whole_stream, after, limit)
-        page = await wait(self._database.slicer.start(reading))
+        page = await read_all_shards(self._database, self.stream, end, destination.delivered, limit)
         date_of = self._read_view.timeline().date_of
         records = [_record(destination, each, date_of(each.sequence)) for each in page.records]
-        after = whole_stream().end if page.is_last else page.after
-        return self.stream, page._replace(records=records, after=after)
+        return self.stream, page._replace(records=records)
 
     async def hold(self) -> None:
         """A destination holds its log from the start, so this has nothing to do."""
@@ -64,16 +57,10 @@ class DestinationReader:
 
 async def unfinished(database: Database) -> AsyncGenerator[dict[bytes, DestinationReader], None]:
     """A reader for each destination that has records to come: now, and whenever that may change."""
-
-    def note(commit: Commit) -> None:
-        if commit.tables:  # a reset gives no signal of its own
-            database.signal(DESTINATIONS)
-
-    with listening(database, note):
-        while True:
-            found = DESTINATIONS.items(database.read_view().view)
-            yield {key: DestinationReader(database, d) for key, d in found if not d.is_finished}
-            await database.wait_for(DESTINATIONS)
+    while True:
+        found = DESTINATIONS.items(database.read_view().view)
+        yield {key: DestinationReader(database, d) for key, d in found if not d.is_finished}
+        await database.wait_for(DESTINATIONS)
 
 
 def _record(destination: Destination, record: StreamRecord, time: int) -> StreamRecord:

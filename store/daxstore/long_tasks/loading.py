@@ -1,13 +1,12 @@
 """Fills a table that is CREATING, which clients cannot reach, and then opens it to them."""
 
 from collections.abc import Iterable
+from contextlib import aclosing
 from functools import partial
-from time import perf_counter
 
-import trio
 from msgspec.structs import replace
 
-from daxstore.core.bulk import PAGE_BYTES, PAGE_ENTRIES, commit_page
+from daxstore.core.bulk import commit_page
 from daxstore.core.changes import Cause
 from daxstore.core.database import Database
 from daxstore.core.item_writes import write_item
@@ -15,10 +14,10 @@ from daxstore.core.transaction import Transaction
 from daxstore.engine.base import KeyValue
 from daxstore.files.errors import FileError
 from daxstore.files.items import FileItem, Reading
+from daxstore.long_tasks.pages import in_pages
 from daxstore.protocol.model.images import Image, maybe_image
 from daxstore.protocol.model.rows import Row
 from daxstore.protocol.model.table import Table
-from daxstore.protocol.slices import SLICE_SECONDS
 
 
 async def load_rows(database: Database, table: Table, page: list[KeyValue]) -> None:
@@ -41,27 +40,16 @@ class Loader:
         """Called when `item` is about to replace an earlier one with the same key."""
 
     async def load(self, readings: Iterable[Reading]) -> None:
-        """Files are parsed on the event loop, in slices: a thread would hold the GIL for longer."""
-        page: list[FileItem] = []
-        size = 0
-        turn_ends = perf_counter() + SLICE_SECONDS
-        for reading in readings:
-            if isinstance(reading, FileItem):
-                page.append(reading)
-                size += reading.size
-                if len(page) >= PAGE_ENTRIES or size >= PAGE_BYTES:
-                    await self._commit(page)
-                    page, size = [], 0
-            elif reading is not None:
-                self.faulted(reading)
-            if perf_counter() > turn_ends:
-                await trio.lowlevel.checkpoint()
-                turn_ends = perf_counter() + SLICE_SECONDS
-        await self._commit(page)
+        async with aclosing(in_pages(map(self._item, readings))) as pages:
+            async for page in pages:
+                await commit_page(self._database, self._write, page)
+                self.loaded += len(page)
 
-    async def _commit(self, page: list[FileItem]) -> None:
-        await commit_page(self._database, self._write, page)
-        self.loaded += len(page)
+    def _item(self, reading: Reading) -> FileItem | None:
+        if isinstance(reading, FileError):
+            self.faulted(reading)
+            return None
+        return reading
 
     def _write(self, txn: Transaction, items: list[FileItem]) -> None:
         table = current(txn, self._table)
@@ -87,5 +75,4 @@ def activate(txn: Transaction, table: Table) -> None:
 def _write_rows(txn: Transaction, rows: list[KeyValue], table: Table) -> None:
     table = current(txn, table)
     for key, packed in rows:
-        row = Row.unpack(packed)
-        write_item(txn, table, key, None, Image(row), Cause.LOAD)
+        write_item(txn, table, key, None, Image(Row.unpack(packed)), Cause.LOAD)

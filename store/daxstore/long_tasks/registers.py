@@ -1,4 +1,4 @@
-"""A register holds the records of backups, of exports or of imports: by ARN, in order of time."""
+"""A register holds the records of one kind of task, such as backups: by ARN, in order of time."""
 
 import secrets
 from collections.abc import Callable, Iterator
@@ -51,8 +51,9 @@ class Register(Generic[R]):
     def __init__(
         self, noun: str, kind: type[R], missing: type[DynamoError], newest_first: bool = False
     ) -> None:
-        self._newest_first = newest_first
         self.noun = noun
+        self._kind = kind
+        self._newest_first = newest_first
         self._records = Records(f"{noun}s", kind)
         self._missing = missing
 

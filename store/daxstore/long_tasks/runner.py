@@ -9,7 +9,7 @@ import secrets
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import msgspec
 import trio
@@ -21,7 +21,6 @@ from daxstore.core.records import Records
 from daxstore.core.transaction import Job, Transaction
 from daxstore.engine import View
 from daxstore.files.buckets import BucketError
-from daxstore.long_tasks.outcomes import Failure
 from daxstore.protocol.model.errors import (
     InternalServerError,
     LimitExceededException,
@@ -35,6 +34,16 @@ MAX_TASKS_OF_A_KIND = 50
 HEAD_START = 0.5
 
 _log = logging.getLogger(__name__)
+
+
+class Failure(msgspec.Struct, frozen=True):
+    code: str
+    message: str
+
+    @classmethod
+    def of(cls, code: str, message: str) -> Self:
+        """`message` may quote a file's name, which need not be Unicode."""
+        return cls(code, message.encode(errors="replace").decode())
 
 
 class LongTask(msgspec.Struct, frozen=True):

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Generator
 from dataclasses import dataclass
+from time import perf_counter
 from typing import Any, TypeVar
 
 import trio
@@ -41,6 +42,18 @@ def finish(work: Sliced[T]) -> T:
     except StopIteration as finished:
         result: T = finished.value
         return result
+
+
+class SliceTimer:
+    """For long work that has a task of its own, which calls `pause_if_due` between its steps."""
+
+    def __init__(self) -> None:
+        self._due = perf_counter() + SLICE_SECONDS
+
+    async def pause_if_due(self) -> None:
+        if perf_counter() > self._due:
+            await trio.lowlevel.checkpoint()
+            self._due = perf_counter() + SLICE_SECONDS
 
 
 @dataclass(slots=True, eq=False)

@@ -45,7 +45,7 @@ from daxstore.scaling.targets import (
     save_target,
     target_key,
 )
-from daxstore.tables.lookup import managed_table
+from daxstore.tables.lookup import global_indexes, managed_table
 
 _KINDS: tuple[UnitKind, ...] = ("Read", "Write")
 
@@ -187,8 +187,7 @@ def _indexes(read_view: ReadView, table: Table) -> list[Members]:
     return [
         {"IndexName": name, "IndexStatus": "ACTIVE" if index.backfill is None else "CREATING"}
         | _both_kinds(read_view, table, name)
-        for name, index in table.indexes.items()
-        if not index.schema.local
+        for name, index in global_indexes(table).items()
     ]
 
 

@@ -15,6 +15,7 @@ from daxstore.core.transaction import Transaction
 from daxstore.protocol.model.table import ACCOUNT, Table
 from daxstore.protocol.model.throttling import Source
 from daxstore.protocol.requests.scaling import Scalable, SuspendedState, TargetTracking
+from daxstore.tables.lookup import global_indexes
 
 # How many activities a target keeps: a day of DynamoDB's 27 decreases, and as many increases.
 MAX_ACTIVITIES = 64
@@ -97,8 +98,8 @@ def find_source(read_view: ReadView, scalable: Scalable) -> tuple[Table, Source]
         return None
     if scalable.index is None:
         return table, table
-    index = table.indexes.get(scalable.index)
-    return None if index is None or index.schema.local else (table, index)
+    index = global_indexes(table).get(scalable.index)
+    return None if index is None else (table, index)
 
 
 def provisioned_units(source: Source, scalable: Scalable) -> int:

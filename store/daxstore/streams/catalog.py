@@ -164,13 +164,6 @@ def split_shards(txn: Transaction, table: Table, parents: set[Partition]) -> Non
                 _put_shard(txn, stream, Shard(partition=half, start=txn.tick(), parent=shard.start))
 
 
-def narrow_hold(txn: Transaction, stream: Stream) -> None:
-    """Have the log keep only the stream's own images. In format 1 every hold kept both."""
-    hold = changelog.holds(txn, stream.log).get(stream.arn)
-    if hold is not None:
-        changelog.set_hold(txn, stream.log, stream.arn, replace(hold, images=stream.view_type))
-
-
 def _arn(table: Table, milliseconds: int) -> str:
     return f"{table.arn}/stream/{iso_time(milliseconds * 1000)}"
 

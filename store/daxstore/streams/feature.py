@@ -2,7 +2,7 @@
 
 from daxstore.core.operations import Feature, as_read
 from daxstore.protocol.requests import streams as requests
-from daxstore.streams import operations
+from daxstore.streams import housekeeping, operations
 
 FEATURE = Feature(
     operations={
@@ -11,5 +11,5 @@ FEATURE = Feature(
         requests.GetShardIterator: as_read(operations.get_shard_iterator),
         requests.GetRecords: as_read(operations.get_records),
     },
-    tasks=(operations.purge_streams, operations.narrow_holds),
+    tasks=(housekeeping.purge_streams, housekeeping.narrow_holds),
 )

@@ -1,14 +1,9 @@
-"""ListStreams, DescribeStream, GetShardIterator and GetRecords, and the purge of old streams."""
+"""ListStreams, DescribeStream, GetShardIterator and GetRecords."""
 
 import re
-from contextlib import suppress
 from functools import partial
 
-import trio
-
 from daxstore.core import changelog
-from daxstore.core.damage import DamagedData
-from daxstore.core.database import Database
 from daxstore.core.read_view import ReadView
 from daxstore.protocol.model.errors import (
     DynamoError,
@@ -37,16 +32,11 @@ from daxstore.streams.catalog import (
     STREAMS,
     Shard,
     Stream,
-    forget_stream,
-    narrow_hold,
     shard_key,
     shards_of,
     streams_of,
 )
 from daxstore.streams.pages import read_page
-
-# In seconds. Operations already hide old streams, so this only decides when their space is freed.
-PURGE_INTERVAL = 3600
 
 _STREAM_ARN = re.compile(r"arn:[\w-]+:dynamodb:[\w-]+:\d+:table/[\w.-]+/stream/[^/]+")
 
@@ -136,31 +126,6 @@ def get_records(read_view: ReadView, request: requests.GetRecords) -> Sliced[obj
     if not page.is_last:
         reply["NextShardIterator"] = Cursor(stream.arn, cursor.shard, page.after, now).encode()
     return reply
-
-
-async def purge_streams(database: Database) -> None:
-    """Delete each closed stream once its log entries are gone, which a subscription can delay."""
-    read_view = database.read_view()
-    while True:
-        closed = [stream for _, stream in STREAMS.items(read_view.view) if not stream.is_open]
-        for stream in closed:
-            with suppress(DamagedData):  # it is reported, and must not hold up other streams
-                left, _ = changelog.read(read_view.view, stream.log, stream.start, stream.end, 1)
-                if not left and stream.end < read_view.sequence_ago(KEPT):
-                    await database.write(partial(forget_stream, stream=stream))
-        if closed:
-            await trio.sleep(PURGE_INTERVAL)
-        else:
-            await database.wait_for(STREAMS)
-
-
-async def narrow_holds(database: Database) -> None:
-    view = database.read_view().view
-    for _, stream in STREAMS.items(view):
-        hold = changelog.holds(view, stream.log).get(stream.arn)
-        if hold is not None and hold.images != stream.view_type:
-            await database.write(partial(narrow_hold, stream=stream))
-        await trio.lowlevel.checkpoint()
 
 
 def _stream(read_view: ReadView, arn: str, horizon: int) -> Stream:

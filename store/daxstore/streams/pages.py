@@ -8,12 +8,15 @@ from msgspec import Raw
 
 from daxstore.core import changelog
 from daxstore.core.changes import Cause
+from daxstore.core.database import Database
+from daxstore.core.partitions import WHOLE
 from daxstore.core.read_view import ReadView
 from daxstore.protocol.model.keys import key_hash
 from daxstore.protocol.model.stream_positions import sequence_number
 from daxstore.protocol.model.stream_records import RecordPage, StreamRecord
 from daxstore.protocol.model.times import MICROSECONDS
 from daxstore.protocol.model.values import item_size
+from daxstore.protocol.pending import wait
 from daxstore.protocol.slices import Sliced
 from daxstore.streams.catalog import Shard, Stream
 
@@ -51,6 +54,19 @@ def read_page(
         if not more:
             return RecordPage(records, after, is_full=False, is_last=not shard.is_open)
         yield
+
+
+async def read_all_shards(
+    database: Database, stream: Stream, current_end: Callable[[], int], after: int, limit: int
+) -> RecordPage:
+    """`read_page` for the stream as one shard. Its last page leads to the stream's end."""
+
+    def whole_stream() -> Shard:
+        return Shard(partition=WHOLE, start=stream.start, end=current_end())
+
+    reading = read_page(database.read_view(), stream, whole_stream, after, limit)
+    page = await wait(database.slicer.start(reading))
+    return page._replace(after=current_end()) if page.is_last else page
 
 
 def _record(stream: Stream, entry: changelog.LogEntry, time: int) -> dict[str, Any]:

@@ -14,15 +14,13 @@ import msgspec
 
 from daxstore.core import changelog
 from daxstore.core.database import Database
-from daxstore.core.partitions import WHOLE
 from daxstore.core.records import Records
 from daxstore.core.transaction import Transaction
 from daxstore.core.watch import TableWatch, watching
 from daxstore.engine import View
 from daxstore.protocol.model.stream_records import RecordPage
-from daxstore.protocol.pending import wait
-from daxstore.streams.catalog import RETENTION, STREAMS, Shard, Stream, streams_of
-from daxstore.streams.pages import read_page
+from daxstore.streams.catalog import RETENTION, STREAMS, Stream, streams_of
+from daxstore.streams.pages import read_all_shards
 
 
 class Checkpoint(msgspec.Struct, frozen=True):
@@ -64,14 +62,11 @@ class Subscription:
             return None
         stream = unread[0]
 
-        def whole_stream() -> Shard:
-            end = (STREAMS.get(view, stream.arn.encode()) or stream).end
-            return Shard(partition=WHOLE, start=stream.start, end=end)
+        def end() -> int:
+            return (STREAMS.get(view, stream.arn.encode()) or stream).end
 
         after = max(position, stream.start)
-        reading = read_page(self._read_view, stream, whole_stream, after, limit)
-        page = await wait(self._database.slicer.start(reading))
-        return stream, page._replace(after=whole_stream().end) if page.is_last else page
+        return stream, await read_all_shards(self._database, stream, end, after, limit)
 
     async def hold(self) -> int:
         """Keep the logs of any new streams from being trimmed, and return the reader's position.

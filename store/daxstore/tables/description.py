@@ -129,12 +129,15 @@ def _describe_index(read_view: ReadView, table: Table, index: Index) -> Members:
     }
     if schema.local:
         return members
-    filling = index.backfill is not None
     return members | present(
-        IndexStatus="CREATING" if filling else table.status,
-        Backfilling=filling or None,
+        IndexStatus=index_status(table, index),
+        Backfilling=index.backfill is not None or None,
         **_throughput(index.throughput, read_view.now()),
     )
+
+
+def index_status(table: Table, index: Index) -> str:
+    return table.status if index.backfill is None else "CREATING"
 
 
 def _throughput(throughput: Throughput, now: int) -> Members:

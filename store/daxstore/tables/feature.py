@@ -10,7 +10,7 @@ from daxstore.protocol.requests.resource_policies import (
 from daxstore.protocol.requests.table_updates import UpdateTable
 from daxstore.protocol.requests.tables import CreateTable, DeleteTable, DescribeTable, ListTables
 from daxstore.protocol.requests.tags import ListTagsOfResource, TagResource, UntagResource
-from daxstore.tables import account, operations, policies, splits, tags
+from daxstore.tables import account, backfill, operations, policies, splits, tags
 
 FEATURE = Feature(
     operations={
@@ -28,5 +28,5 @@ FEATURE = Feature(
         UntagResource: as_write(tags.untag),
         ListTagsOfResource: as_read(tags.list_tags),
     },
-    tasks=(operations.finish_backfills, splits.split_partitions),
+    tasks=(backfill.finish_backfills, splits.split_partitions),
 )

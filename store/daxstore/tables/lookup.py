@@ -4,9 +4,10 @@ from daxstore.core.read_view import ReadView
 from daxstore.protocol.model.errors import (
     AccessDeniedException,
     ResourceInUseException,
+    ResourceNotFoundException,
     no_such_table,
 )
-from daxstore.protocol.model.table import ACCOUNT, Table
+from daxstore.protocol.model.table import ACCOUNT, Index, Table
 from daxstore.protocol.requests.constraints import validation_errors
 from daxstore.protocol.requests.names import table_name
 
@@ -26,6 +27,20 @@ def changeable_table(read_view: ReadView, given: str) -> Table:
     if table.status == "CREATING":
         raise in_use(f"Table is being created: {table.name}")
     return table
+
+
+def global_indexes(table: Table) -> dict[str, Index]:
+    return {name: index for name, index in table.indexes.items() if not index.schema.local}
+
+
+def no_such_index(table: Table, name: str) -> ResourceNotFoundException:
+    return ResourceNotFoundException(
+        f"Requested resource not found: Index {name} for table {table.name}"
+    )
+
+
+def indexes_changing() -> ResourceInUseException:
+    return in_use("Cannot delete table while indexes are being created, updated, or deleted.")
 
 
 def in_use(detail: str) -> ResourceInUseException:

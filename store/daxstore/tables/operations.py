@@ -1,13 +1,9 @@
 """CreateTable, DescribeTable, ListTables, UpdateTable and DeleteTable."""
 
-from functools import partial
-
 from msgspec.structs import replace
 
-from daxstore.core.backfills import run_backfills
-from daxstore.core.database import Database
 from daxstore.core.read_view import ReadView
-from daxstore.core.transaction import Job, Transaction
+from daxstore.core.transaction import Transaction
 from daxstore.protocol.model.errors import ValidationException
 from daxstore.protocol.model.members import first_page, present
 from daxstore.protocol.requests.table_updates import UpdateTable
@@ -15,7 +11,6 @@ from daxstore.protocol.requests.tables import CreateTable, DeleteTable, Describe
 from daxstore.protocol.requests.tags import checked_tags
 from daxstore.protocol.unsupported import refuse_members
 from daxstore.streams.catalog import enable_stream
-from daxstore.tables.backfill import BACKFILL_BEGUN, fill_chunk
 from daxstore.tables.description import (
     describe_created,
     describe_deleted,
@@ -23,7 +18,7 @@ from daxstore.tables.description import (
     describe_updated,
 )
 from daxstore.tables.lifecycle import create_table, drop_table
-from daxstore.tables.lookup import changeable_table, in_use, managed_table
+from daxstore.tables.lookup import changeable_table, indexes_changing, managed_table
 from daxstore.tables.policies import attach_policy
 from daxstore.tables.updates import update_table
 
@@ -77,15 +72,7 @@ def delete(txn: Transaction, request: DeleteTable) -> object:
             "Disable deletion protection first."
         )
     if table.backfilling:
-        raise in_use("Cannot delete table while indexes are being created, updated, or deleted.")
+        raise indexes_changing()
     description = describe_deleted(txn, table)
     drop_table(txn, table)
     return {"TableDescription": description}
-
-
-async def finish_backfills(database: Database) -> None:
-    def next_steps() -> list[Job[object]]:
-        tables = database.read_view().catalog.values()
-        return [partial(fill_chunk, table=table) for table in tables if table.backfilling]
-
-    await run_backfills(database, next_steps, BACKFILL_BEGUN)

@@ -1,17 +1,16 @@
 """Applies an UpdateTable request, with the checks that need the table."""
 
-from collections.abc import Sized
+from collections.abc import Iterable, Sized
 
 from msgspec.structs import replace
 
 from daxstore.core.transaction import Transaction
 from daxstore.protocol.model.errors import (
     LimitExceededException,
-    ResourceNotFoundException,
     ValidationException,
     invalid_parameter,
 )
-from daxstore.protocol.model.table import Index, Table
+from daxstore.protocol.model.table import Index, Table, TableClass
 from daxstore.protocol.requests.table_rules import MAX_GLOBAL_INDEXES, check_projected_count
 from daxstore.protocol.requests.table_schemas import Types, key_types
 from daxstore.protocol.requests.table_shapes import (
@@ -29,6 +28,7 @@ from daxstore.protocol.requests.throughput_rules import (
 from daxstore.streams.catalog import disable_stream, enable_stream
 from daxstore.tables.backfill import begin_index_backfill
 from daxstore.tables.lifecycle import kms_key, new_index, save_table
+from daxstore.tables.lookup import global_indexes, no_such_index
 from daxstore.tables.pacing import paced
 from daxstore.tables.throughput import changed_throughput
 
@@ -55,11 +55,16 @@ def update_table(txn: Transaction, table: Table, request: UpdateTable) -> Table:
     return txn.table(table.name)
 
 
+def with_class(table: Table, table_class: TableClass | None, now: int) -> Table:
+    if table_class in (None, table.table_class or "STANDARD"):
+        return table
+    return replace(table, table_class=table_class, class_changed=now)
+
+
 def _with_settings(table: Table, request: UpdateTable, now: int) -> Table:
     if request.deletion_protection_enabled is not None:
         table = replace(table, protected=request.deletion_protection_enabled)
-    if request.table_class not in (None, table.table_class or "STANDARD"):
-        table = replace(table, table_class=request.table_class, class_changed=now)
+    table = with_class(table, request.table_class, now)
     if request.sse_specification is not None:
         table = replace(table, kms_key=_changed_key(table, request.sse_specification))
     return table
@@ -89,8 +94,8 @@ def _with_throughput(table: Table, request: UpdateTable, now: int) -> Table:
     for change in changes.values():
         _check_index_change(table, change)
     indexes = table.indexes.copy()
-    for name, index in table.indexes.items():
-        if index.schema.local or name in request.removed_indexes:
+    for name, index in global_indexes(table).items():
+        if name in request.removed_indexes:
             continue
         change = changes.get(name) or IndexChange(name)
         throughput = changed_throughput(index.throughput, change, mode, now)
@@ -118,11 +123,16 @@ def _check_reshaping(table: Table, request: UpdateTable) -> None:
     """No index may come or go during another's backfill. Deleting that index cancels it."""
     for name in request.removed_indexes:
         _global_index(table, name)
-    if any(index.index_name in table.indexes for index in request.new_indexes):
-        raise ValidationException("Attempting to create an index which already exists")
+    check_names_unused(table, [index.index_name for index in request.new_indexes])
     names = {*request.removed_indexes, *(index.index_name for index in request.new_indexes)}
     if names and table.backfilling:
         _check_one_at_a_time(names | {table.backfilling.schema.name})
+
+
+def check_names_unused(table: Table, names: Iterable[str]) -> None:
+    """Secondary and vector indexes share their names."""
+    if any(name in table.indexes or name in table.vectors for name in names):
+        raise ValidationException("Attempting to create an index which already exists")
 
 
 def too_many_index_changes() -> LimitExceededException:
@@ -146,7 +156,7 @@ def _with_new_index(
             f"Both ReadCapacityUnits and WriteCapacityUnits must be specified for index: {name}"
         )
     check_new_throughput(given, mode, name)
-    if sum(not index.schema.local for index in table.indexes.values()) >= MAX_GLOBAL_INDEXES:
+    if len(global_indexes(table)) >= MAX_GLOBAL_INDEXES:
         raise LimitExceededException(
             "Subscriber limit exceeded: Number of global secondary indexes exceeds per-table "
             f"limit of {MAX_GLOBAL_INDEXES}"
@@ -172,11 +182,9 @@ def _check_same_types(index: GlobalSecondaryIndex, old: Types, new: Types) -> No
 
 
 def _global_index(table: Table, name: str) -> Index:
-    index = table.indexes.get(name)
-    if index is None or index.schema.local:
-        raise ResourceNotFoundException(
-            f"Requested resource not found: Index {name} for table {table.name}"
-        )
+    index = global_indexes(table).get(name)
+    if index is None:
+        raise no_such_index(table, name)
     return index
 
 

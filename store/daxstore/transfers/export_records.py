@@ -1,11 +1,8 @@
 """What the store keeps of each export."""
 
-from daxstore.long_tasks.outcomes import Transfer
-from daxstore.long_tasks.registers import Register
+from daxstore.long_tasks.transfers import Transfer, TransferRegister
 from daxstore.protocol.model.errors import DynamoError
-from daxstore.protocol.requests.transfers import (
-    ExportTableToPointInTime,
-)
+from daxstore.protocol.requests.transfers import ExportTableToPointInTime
 
 
 class ExportNotFoundException(DynamoError):
@@ -26,4 +23,4 @@ class Export(Transfer, frozen=True, kw_only=True):
         return self.request.export_type or "FULL_EXPORT"
 
 
-EXPORTS = Register("export", Export, ExportNotFoundException)
+EXPORTS = TransferRegister("export", Export, ExportNotFoundException)

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Callable
 from functools import partial
-from time import perf_counter
 from typing import TypeVar
 
 import msgspec
@@ -17,17 +16,13 @@ from daxstore.files import layout
 from daxstore.files.buckets import Bucket
 from daxstore.files.ion import ion_line
 from daxstore.files.json_lines import dynamodb_line
-from daxstore.long_tasks.outcomes import Failure
-from daxstore.long_tasks.runner import LongTask, resumable
+from daxstore.long_tasks.runner import Failure, LongTask, resumable
 from daxstore.protocol.model.keys import Bounds
 from daxstore.protocol.model.rows import HEADER, Row
 from daxstore.protocol.model.schema import KeySchema
 from daxstore.protocol.model.times import iso_time
-from daxstore.protocol.requests.transfers import (
-    ExportFilter,
-    ExportTableToPointInTime,
-)
-from daxstore.protocol.slices import SLICE_SECONDS
+from daxstore.protocol.requests.transfers import ExportFilter, ExportTableToPointInTime
+from daxstore.protocol.slices import SliceTimer
 from daxstore.transfers.export_records import EXPORTS, Export
 from daxstore.transfers.incremental import NetChange, net_changes
 
@@ -88,13 +83,11 @@ class ExportItems(LongTask, frozen=True):
 
 async def _lines(line: Callable[[T], bytes | None], page: list[T]) -> list[bytes]:
     lines = []
-    turn_ends = perf_counter() + SLICE_SECONDS
+    timer = SliceTimer()
     for each in page:
         if found := line(each):
             lines.append(found)
-        if perf_counter() > turn_ends:
-            await trio.lowlevel.checkpoint()
-            turn_ends = perf_counter() + SLICE_SECONDS
+        await timer.pause_if_due()
     return lines
 
 

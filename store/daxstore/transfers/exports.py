@@ -7,8 +7,8 @@ from daxstore.backups.point_in_time import pin
 from daxstore.backups.recovery import recoverable_time, source_table
 from daxstore.core.read_view import ReadView
 from daxstore.core.transaction import Transaction
-from daxstore.long_tasks import outcomes
 from daxstore.long_tasks.runner import LongTask
+from daxstore.long_tasks.transfers import check_can_transfer
 from daxstore.protocol.model.errors import DynamoError
 from daxstore.protocol.model.keys import ALL_KEYS, SPACE_BYTES, Bounds, range_bounds
 from daxstore.protocol.model.members import Members, present
@@ -39,8 +39,7 @@ class InvalidExportTimeException(DynamoError):
 
 def begin(txn: Transaction, request: ExportTableToPointInTime) -> tuple[object, LongTask | None]:
     request.check_supported()
-    token = outcomes.token_key(txn, EXPORTS, request.client_token)
-    if earlier := outcomes.earlier_transfer(txn, EXPORTS, token, request, ExportConflictException):
+    if earlier := EXPORTS.repeated_by(txn, request, ExportConflictException):
         return _reply(earlier), None
     table = source_table(txn, request.table_arn)
     since = until = None
@@ -49,18 +48,10 @@ def begin(txn: Transaction, request: ExportTableToPointInTime) -> tuple[object, 
         time: int | None = txn.timeline().sequence_at(since - 1)
     else:
         time = recoverable_time(txn, table, request.export_time, InvalidExportTimeException)
-    outcomes.check_can_transfer(txn, request.export_format)
-    source, now = pin(txn, table.space, table.log, time), txn.timestamp()
-    export = Export(
-        arn=EXPORTS.new_arn(table.arn, now),
-        created=now,
-        table_id=table.id,
-        token=token,
-        request=request,
-        time=until or txn.timeline().date_of(source.time),
-        since=since,
-    )
-    outcomes.add_transfer(txn, EXPORTS, export)
+    check_can_transfer(txn, request.export_format)
+    source = pin(txn, table.space, table.log, time)
+    as_of = until or txn.timeline().date_of(source.time)
+    export = EXPORTS.add(txn, table, request, time=as_of, since=since)
     keys = _selected_keys(table, request.filter())
     task = ExportItems(export, source, keys)
     if since is not None:
@@ -73,8 +64,8 @@ def describe(read_view: ReadView, request: DescribeExport) -> object:
 
 
 def list_exports(read_view: ReadView, request: ListExports) -> Sliced[object]:
-    exports, token = yield from outcomes.list_transfers(
-        read_view, EXPORTS, request.table_arn, request.next_token, request.max_results
+    exports, token = yield from EXPORTS.listing(
+        read_view, request.table_arn, request.next_token, request.max_results
     )
     summaries = [
         {"ExportArn": each.arn, "ExportStatus": each.status, "ExportType": each.type}

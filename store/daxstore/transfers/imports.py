@@ -17,11 +17,9 @@ from daxstore.files.ion import ion_items
 from daxstore.files.items import Format, Reading, read_items
 from daxstore.files.json_lines import dynamodb_json
 from daxstore.files.lines import Lines
-from daxstore.long_tasks import outcomes
 from daxstore.long_tasks.loading import Loader, activate, current
-from daxstore.long_tasks.outcomes import Failure, Transfer
-from daxstore.long_tasks.registers import Register
-from daxstore.long_tasks.runner import LongTask, resumable
+from daxstore.long_tasks.runner import Failure, LongTask, resumable
+from daxstore.long_tasks.transfers import Transfer, TransferRegister, check_can_transfer
 from daxstore.protocol.model.errors import DynamoError
 from daxstore.protocol.model.members import Members, present
 from daxstore.protocol.model.table import ACCOUNT, Table
@@ -55,7 +53,7 @@ class Import(Transfer, frozen=True, kw_only=True):
     errors: int = 0
 
 
-IMPORTS = Register("import", Import, ImportNotFoundException, newest_first=True)
+IMPORTS = TransferRegister("import", Import, ImportNotFoundException, newest_first=True)
 
 
 class _BucketLoader(Loader):
@@ -119,20 +117,11 @@ class ImportItems(LongTask, frozen=True):
 
 def begin(txn: Transaction, request: ImportTable) -> tuple[object, LongTask | None]:
     request.check_supported()
-    token = outcomes.token_key(txn, IMPORTS, request.client_token)
-    if earlier := outcomes.earlier_transfer(txn, IMPORTS, token, request, ImportConflictException):
+    if earlier := IMPORTS.repeated_by(txn, request, ImportConflictException):
         return _reply(earlier), None
-    outcomes.check_can_transfer(txn, request.input_format)
+    check_can_transfer(txn, request.input_format)
     table = create_table(txn, request.table_creation_parameters.definition(), "CREATING")
-    now = txn.timestamp()
-    record = Import(
-        arn=IMPORTS.new_arn(table.arn, now),
-        created=now,
-        table_id=table.id,
-        token=token,
-        request=request,
-    )
-    outcomes.add_transfer(txn, IMPORTS, record)
+    record = IMPORTS.add(txn, table, request)
     return _reply(record), ImportItems(record, table)
 
 
@@ -141,8 +130,8 @@ def describe(read_view: ReadView, request: DescribeImport) -> object:
 
 
 def list_imports(read_view: ReadView, request: ListImports) -> Sliced[object]:
-    records, token = yield from outcomes.list_transfers(
-        read_view, IMPORTS, request.table_arn, request.next_token, request.page_size
+    records, token = yield from IMPORTS.listing(
+        read_view, request.table_arn, request.next_token, request.page_size
     )
     return present(ImportSummaryList=[_summary(each) for each in records], NextToken=token)
 

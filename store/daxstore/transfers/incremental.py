@@ -13,11 +13,11 @@ from msgspec.structs import replace
 
 from daxstore.backups.point_in_time import PointInTime
 from daxstore.core import changelog
-from daxstore.core.bulk import PAGE_BYTES, PAGE_ENTRIES, commit_page, read_page
+from daxstore.core.bulk import PAGE_BYTES, PAGE_ENTRIES, commit_page
 from daxstore.core.damage import DamagedData
 from daxstore.core.database import Database
 from daxstore.core.transaction import Transaction
-from daxstore.protocol.model.keys import prefix_bounds, resume
+from daxstore.long_tasks.pages import stored_values
 from daxstore.protocol.model.rows import Row
 from daxstore.protocol.model.schema import KeySchema
 from daxstore.protocol.model.values import Item
@@ -59,13 +59,8 @@ async def net_changes(
     """
     timeline = database.read_view().timeline()
     await _merge_log(database, start, timeline.sequence_at(until), timeline.sequence_at(exported))
-    bounds, more = prefix_bounds(start.corrections), True
-    while more:
-        entries, more = await read_page(database.read_view().view, bounds)
-        changes = [_decode(data) for _, data in entries]
-        yield [each for each in changes if each.old or each.new]
-        if more:
-            bounds = resume(bounds, entries[-1][0])
+    async for page in stored_values(database.read_view().view, start.corrections):
+        yield [each for each in map(_decode, page) if each.old or each.new]
 
 
 async def _merge_log(database: Database, start: PointInTime, until: int, exported: int) -> None:

@@ -13,10 +13,6 @@ from daxstore.core.table_hooks import TableHooks
 from daxstore.core.transaction import Job, Transaction
 from daxstore.core.vector_entries import held_part, put_entry
 from daxstore.global_tables.groups import peers
-from daxstore.protocol.model.errors import (
-    ResourceNotFoundException,
-    ValidationException,
-)
 from daxstore.protocol.model.keys import SPACE_BYTES, prefix_bounds, resume
 from daxstore.protocol.model.members import Members
 from daxstore.protocol.model.rows import Row
@@ -29,8 +25,8 @@ from daxstore.protocol.requests.table_shapes import attribute_types
 from daxstore.protocol.requests.table_updates import UpdateTable
 from daxstore.protocol.requests.vector_indexes import VectorIndexDefinition, check_vector_indexes
 from daxstore.tables.description import describe_table
-from daxstore.tables.lookup import in_use
-from daxstore.tables.updates import too_many_index_changes
+from daxstore.tables.lookup import in_use, indexes_changing, no_such_index
+from daxstore.tables.updates import check_names_unused, too_many_index_changes
 
 Phase = Literal["allocating", "backfilling", "active"]
 
@@ -86,9 +82,7 @@ class VectorHooks(TableHooks):
 
     def before_delete(self, read_view: ReadView, table: Table) -> None:
         if _unfinished(read_view, table):
-            raise in_use(
-                "Cannot delete table while indexes are being created, updated, or deleted."
-            )
+            raise indexes_changing()
 
     def before_drop(self, txn: Transaction, table: Table) -> bool:
         for index in table.vectors.values():
@@ -130,10 +124,7 @@ def _check_one_at_a_time(
 ) -> None:
     """Vector and global indexes share their names, and the limit on changes under way."""
     added = [each.create.index_name for each in request.vector_index_updates or () if each.create]
-    added += [each.index_name for each in request.new_indexes]
-    taken = table.vectors.keys() | table.indexes.keys()
-    if any(name in taken for name in added):
-        raise ValidationException("Attempting to create an index which already exists")
+    check_names_unused(table, added + [each.index_name for each in request.new_indexes])
     names = [*vector_names, *request.removed_indexes, *(i.index_name for i in request.new_indexes)]
     busy = _unfinished(txn, table) | (
         {table.backfilling.schema.name} if table.backfilling else set()
@@ -170,9 +161,7 @@ def _add(txn: Transaction, table: Table, schema: VectorSchema) -> None:
 
 def _remove(txn: Transaction, table: Table, name: str) -> None:
     if name not in table.vectors:
-        raise ResourceNotFoundException(
-            f"Requested resource not found: Index {name} for table {table.name}"
-        )
+        raise no_such_index(table, name)
     if phase_of(txn, table.vectors[name]) == "allocating":
         raise in_use(
             "Index creation is in resource allocation phase. Retry deletion during backfilling "

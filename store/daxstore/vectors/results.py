@@ -1,9 +1,6 @@
 """Finds the nearest items, and renders the reply to SearchVectors."""
 
-from time import perf_counter
-
 import msgspec
-import trio
 
 from daxstore.core.read_view import ReadView
 from daxstore.core.vector_entries import ENTRIES, WORD_BYTES, digest, has_digests, held_part
@@ -14,7 +11,7 @@ from daxstore.protocol.model.table import Table, VectorIndex
 from daxstore.protocol.model.values import Item
 from daxstore.protocol.model.vectors import LEAST_BILLED_BYTES
 from daxstore.protocol.requests.vector_search import SearchVectors
-from daxstore.protocol.slices import SLICE_SECONDS
+from daxstore.protocol.slices import SliceTimer
 from daxstore.vectors.copies import IndexCopy
 from daxstore.vectors.matrix import elements, ranked
 
@@ -38,7 +35,7 @@ async def results(
     matches, items = {}, {}
     room, billed = _MAX_REPLY_BYTES, len(request.vector)
     keys = await copy.nearest(read_view.view, request.vector, wanted, request.count)
-    turn_ends = perf_counter() + SLICE_SECONDS
+    timer = SliceTimer()
     for key in keys:
         entry, row = read_view.view.get(index.space + ENTRIES + key), read_view.row(table, key)
         if entry is None or row is None or not has_digests(entry, wanted):
@@ -50,9 +47,7 @@ async def results(
             raise ValidationException(
                 "The response exceeds the limit of 16 MB. Use a narrower projection or a lower TopK"
             )
-        if perf_counter() > turn_ends:
-            await trio.lowlevel.checkpoint()
-            turn_ends = perf_counter() + SLICE_SECONDS
+        await timer.pause_if_due()
     reply: Members = {
         "SearchResults": [
             {"Item": msgspec.Raw(items[key]), "Score": score}

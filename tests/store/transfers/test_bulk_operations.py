@@ -4,8 +4,7 @@ import json
 import pytest
 import trio
 
-from daxstore.bulk_operations import putting
-from daxstore.long_tasks import runner
+from daxstore.long_tasks import pages, runner
 from tests.support.archive import (
     by_id,
     indexed_definition,
@@ -131,7 +130,7 @@ async def test_tokens_listings_and_refusals(store, bucket):
 @pytest.fixture
 def slowly(monkeypatch):
     monkeypatch.setattr(runner, "HEAD_START", 0)
-    monkeypatch.setattr(putting, "PAGE_ENTRIES", 4)
+    monkeypatch.setattr(pages, "PAGE_ENTRIES", 4)
 
 
 async def test_restarts_neither_skip_nor_repeat_a_record(storage, bucket, slowly):
