@@ -235,3 +235,14 @@ async def test_the_followers_of_kinesis_destinations_hear_of_a_reset():
         assert len(await anext(changes)) == len(await anext(changes)) == 1
         store.reset()
         assert await anext(changes) == {}
+
+
+async def test_a_deleted_table_comes_back_whole(store, autojump_clock):
+    await create(store)
+    await put_all(store, [item(n) for n in range(1000)])
+    snapshot = await take_snapshot(store.database)
+    await store.call("DeleteTable", TableName="things")
+    await reset(store.database, to=snapshot)
+    await trio.sleep(1)
+    assert len(await scan(store, "things")) == 1000
+    audit(store)

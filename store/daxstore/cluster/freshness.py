@@ -23,7 +23,7 @@ def out_of_step() -> ServiceUnavailable:
 
 
 class FreshnessCheck(msgspec.Struct):
-    """One heartbeat's question."""
+    """One heartbeat, and the reads that wait for the copy to reach the commit that it finds."""
 
     began: float
     passed: Pending[None]
@@ -56,7 +56,7 @@ class Freshness:
         return self._next
 
     def next_check(self) -> Pending[None]:
-        """The same, but it does not hurry the next heartbeat."""
+        """Like `catch_up`, but this does not hurry the next heartbeat."""
         return self._next
 
     async def pause(self) -> None:

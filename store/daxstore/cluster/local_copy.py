@@ -25,7 +25,7 @@ _log = logging.getLogger(__name__)
 
 
 class LocalCopy:
-    """It lives in a folder of `directory`, apart from any store that SQLite alone keeps there."""
+    """The copy has a folder of its own in `directory`, which may also hold a single-node store."""
 
     def __init__(self, directory: Path, key: Key | None) -> None:
         self._folder, self._key = directory / "copy", key

@@ -78,6 +78,7 @@ class StoreNode:
 
     async def _rebuild(self) -> None:
         async def keep_the_log(start: int) -> None:
+            """Heartbeats stop the log from being trimmed past `start` during the download."""
             while True:
                 with suppress(PostgresError):
                     await self.membership.beat(start)
@@ -155,9 +156,9 @@ class StoreNode:
         _log.info("This node leads, in epoch %d", epoch)
         try:
             async with self.store.leading(engine) as store, trio.open_nursery() as nursery:
-                nursery.start_soon(_keep_doing, duties, store, self.has_started.set)
+                nursery.start_soon(_run_duties, duties, store, self.has_started.set)
                 nursery.start_soon(self._trim, trims)
-                await self._hold_office(engine)
+                await self._beat_while_leading(engine)
                 nursery.cancel_scope.cancel()
         finally:
             commits.close()
@@ -166,7 +167,7 @@ class StoreNode:
         if engine.local_fault is not None:  # another node will do better
             raise engine.local_fault
 
-    async def _hold_office(self, engine: TermEngine) -> None:
+    async def _beat_while_leading(self, engine: TermEngine) -> None:
         while not engine.has_ended and (position := self._copy.position) is not None:
             try:
                 head = await self._beat(position)
@@ -209,7 +210,7 @@ class StoreNode:
             self.leader, self.members = None, {}
 
 
-async def _keep_doing(duties: Duties, store: Store, started: Callable[[], None]) -> None:
+async def _run_duties(duties: Duties, store: Store, started: Callable[[], None]) -> None:
     while True:
         try:
             async with trio.open_nursery() as nursery:

@@ -26,7 +26,8 @@ T = TypeVar("T")
 class NodeStore(Store):
     """Each role opens a database on the local copy, so that nothing of one term lasts into another.
 
-    It answers from the copy as it is. The caller checks `freshness`, and writes only if it `leads`.
+    The store answers from the copy as it is. The caller checks `freshness` before it reads, and
+    `leads` before it writes.
     """
 
     def __init__(self, settings: StoreSettings, freshness: Freshness) -> None:
@@ -56,7 +57,7 @@ class NodeStore(Store):
 
     def follow_deletions(self, listener: Callable[[str, Usage], None]) -> None:
         self._deletion_listeners.append(listener)
-        super().follow_deletions(listener)
+        self._present.follow_deletions(listener)
 
     @asynccontextmanager
     async def following(self, view: View) -> AsyncIterator[Callable[[CommitNotice], None]]:

@@ -33,7 +33,7 @@ class TermEngine:
         self.epoch = epoch
         self.position = copy.position
         self.notice: CommitNotice | None = None
-        """That of the last commit, or None if it wrote nothing."""
+        """The notice of the last commit, or None if that wrote nothing."""
         self.has_ended = False
         self.local_fault: StorageError | None = None
         """Why the copy could not be written, if that ended the term."""

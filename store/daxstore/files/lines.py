@@ -25,7 +25,7 @@ class Lines:
         self.size = 0
         """The bytes read so far, after decompression."""
         self.record_name = ""
-        """What to call the record besides, where one line may hold many."""
+        """How errors name the record, besides its line, where one line may hold many."""
         self.line = 0
         """The number of the line that was read last."""
         self._ending = "\n"

@@ -37,7 +37,7 @@ from daxstore.protocol.model.images import maybe_image
 from daxstore.protocol.model.table import Table
 from daxstore.protocol.slices import Sliced
 
-# Pages in one commit: enough to outrun the writers who share it. Most entries are only skipped.
+# A commit delivers this many pages, so that delivery outruns the clients who share the writer.
 _PAGES = 8
 
 _MADE_HERE = (Cause.CLIENT, Cause.EXPIRY)

@@ -50,7 +50,7 @@ def select_page(
         consistent=bound.consistent,
         forward=not plan.reverse,
     )
-    selected, room = Selected(), MAX_PAGE_BYTES
+    selected, room, counted = Selected(), MAX_PAGE_BYTES, 0
     for count, bounds in enumerate(ranges, 1):
         found = yield from find(read_view, page, room, bounds, admitted=count > 1)
         selected.items += found.items
@@ -68,7 +68,8 @@ def select_page(
         if page.limit is not None:
             page.limit -= found.scanned
         if count % _RANGES_PER_SLICE == 0:
-            yield
+            yield sum(map(len, selected.items[counted:]))
+            counted = len(selected.items)
     return selected
 
 

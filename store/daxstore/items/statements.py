@@ -39,7 +39,8 @@ from daxstore.protocol.slices import Sliced
 
 T = TypeVar("T")
 
-_UNITS_WITHOUT_PAUSE = 1  # a whole batch of such statements is one slice
+# A batch pauses only after statements that cost more than this. 25 cheaper ones fit one slice.
+_UNITS_WITHOUT_PAUSE = 1
 
 _encode = msgspec.json.Encoder().encode
 

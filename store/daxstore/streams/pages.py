@@ -43,6 +43,7 @@ def read_page(
         low, high = shard.partition.low, shard.partition.high
         timeline = read_view.timeline()
         entries, more = changelog.read(read_view.view, stream.log, after, shard.end)
+        room_before = room
         for entry in entries:
             if low <= key_hash(entry.key) < high:
                 members = _record(stream, entry, timeline.date_of(entry.sequence))
@@ -53,7 +54,8 @@ def read_page(
             after = entry.sequence
         if not more:
             return RecordPage(records, after, is_full=False, is_last=not shard.is_open)
-        yield
+        del entries  # The records have all of it that they need.
+        yield room_before - room
 
 
 async def read_all_shards(

@@ -29,8 +29,9 @@ class NetChange(msgspec.Struct, frozen=True, array_like=True):
     old: Row | None
     new: Row | None
     first: int
+    """The sequence number of the first change."""
     time: int
-    """The sequence number of the first change, and the time of the last."""
+    """The time of the last change."""
 
     @property
     def size(self) -> int:
@@ -90,8 +91,8 @@ def _merge(
         change = NetChange(entry.old, entry.new, entry.sequence, time)
         if (stored := txn.get(space + entry.key)) is not None:
             earlier = _decode(stored)
-            must_tell = not (earlier.old or entry.new) and earlier.first <= exported
+            was_exported = not (earlier.old or entry.new) and earlier.first <= exported
             change = replace(
-                change, old=entry.old if must_tell else earlier.old, first=earlier.first
+                change, old=entry.old if was_exported else earlier.old, first=earlier.first
             )
         txn.put(space + entry.key, msgspec.msgpack.encode(change))

@@ -28,7 +28,10 @@ async def results(
     request: SearchVectors,
     equal: Item,
 ) -> Members:
-    """Writes go on during a search, so each match is read and scored again, as it is now."""
+    """`equal` has the values that the search's condition requires.
+
+    Writes go on during a search, so each match is read and scored again, as it is now.
+    """
     schema = index.schema
     names = [each.name for each in schema.searchable]
     wanted = [(names.index(name), digest(value)) for name, value in equal.items()]

@@ -1,4 +1,4 @@
-"""All of the data at once, in constant memory: out to a new copy, or in from a data directory."""
+"""Downloads all the data to a new copy, or uploads it from a directory, in constant memory."""
 
 import hashlib
 from collections.abc import Awaitable, Callable, Iterable

@@ -41,7 +41,7 @@ _COMMIT = b"""
         WHERE digest = ANY (ARRAY (SELECT sha256(key) FROM batch WHERE value IS NULL))
     ), stored AS (%s)
     SELECT FROM fence""" % (FENCE, STORE_ENTRIES)
-# It writes, so that a primary which has been replaced cannot confirm it.
+# This statement writes, so that a primary which has been replaced cannot confirm it.
 _CONFIRM = b"UPDATE daxpy_head SET sequence = $2 WHERE %s RETURNING 1" % FENCE
 _READ = (
     b"""
@@ -117,7 +117,7 @@ def position_of(sequence: bytes, commit_id: bytes) -> Position:
 
 
 def _checksum(keys: bytes, values: bytes, notice: bytes) -> int:
-    """It leaves out the arrays' headers, which PostgreSQL rewrites."""
+    """The checksum leaves out the arrays' headers, which PostgreSQL rewrites."""
     checksum = zlib.crc32(notice)
     for array in (keys, values):
         checksum = zlib.crc32(memoryview(array)[ARRAY_HEADER.size :], checksum)

@@ -178,7 +178,7 @@ class PageRequest(Request):
     total_segments: int = 1
     capacity: CapacityDetail = "NONE"
     members: _PageInput | None = None
-    """The body that this was parsed from, its values canonical. None if it was built by hand."""
+    """The body that this was parsed from, with canonical values. None for a PartiQL SELECT."""
 
     def identity(self) -> bytes:
         """A cache key made of every member that affects the page, except the table's name."""
