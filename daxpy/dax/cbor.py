@@ -17,6 +17,7 @@ _MAX_DEPTH = 400
 _BYTES, _TEXT, _ARRAY, _MAP, _TAG = range(2, 7)
 _INDEFINITE = 31
 _BREAK = 0xFF
+_SHORT_TEXT = _TEXT << 5  # The head of an empty string. Up to 23 is added, or 24 if a byte follows.
 
 
 class Tagged(msgspec.Struct, eq=False):
@@ -49,44 +50,42 @@ class Scanner:
 
     def advance(self, data: bytes | bytearray) -> bool:
         """Whether `data`, which may have grown since the last call, holds all the values."""
-        lacking = self._open
+        lacking, at, size = self._open, self.end, len(data)
         while lacking:
             if not lacking[-1]:
                 lacking.pop()
-            elif self.end >= len(data) or not self._pass_head(data):
-                return False
-        return self.end <= len(data)
-
-    def _pass_head(self, data: bytes | bytearray) -> bool:
-        at, lacking = self.end, self._open
-        major, argument = divmod(data[at], 32)
-        end = at + 1
-        if data[at] == _BREAK and lacking[-1] < 0:
-            self.end, lacking[-1] = end, 0
-            return True
-        if 24 <= argument < 28:
-            end += 1 << (argument - 24)
-            if end > len(data):
-                return False
-            argument = int.from_bytes(data[at + 1 : end])
-        elif argument == _INDEFINITE and _BYTES <= major <= _MAP:
-            major, argument = _ARRAY, -1
-        elif argument >= 28:
-            raise ValueError("it is not CBOR")
-        if len(lacking) == 1:
-            self.last = at
-        lacking[-1] -= 1
-        self._room -= 1
-        if major in (_BYTES, _TEXT):
-            end += argument
-        elif _ARRAY <= major <= _TAG:
-            lacking.append(1 if major == _TAG else argument * 2 if major == _MAP else argument)
-        if self._room < 0:
-            raise ValidationException(ITEM_TOO_LARGE)
-        if len(lacking) > _MAX_DEPTH:
-            raise too_deep()
-        self.end = end
-        return True
+                continue
+            if at >= size:
+                break
+            head, end = data[at], at + 1
+            major, argument = head >> 5, head & 31
+            if argument < 24:
+                pass
+            elif argument < 28:
+                end += 1 << (argument - 24)
+                if end > size:
+                    break
+                argument = data[at + 1] if argument == 24 else int.from_bytes(data[at + 1 : end])
+            elif argument == _INDEFINITE and _BYTES <= major <= _MAP:
+                major, argument = _ARRAY, -1
+            elif head == _BREAK and lacking[-1] < 0:
+                at, lacking[-1] = end, 0
+                continue
+            else:
+                raise ValueError("it is not CBOR")
+            if len(lacking) == 1:
+                self.last = at
+            lacking[-1] -= 1
+            self._room -= 1
+            if self._room < 0:
+                raise ValidationException(ITEM_TOO_LARGE)
+            at = end + argument if _BYTES <= major <= _TEXT else end
+            if _ARRAY <= major <= _TAG:
+                lacking.append(1 if major == _TAG else argument * 2 if major == _MAP else argument)
+                if len(lacking) > _MAX_DEPTH:
+                    raise too_deep()
+        self.end = at
+        return not lacking and at <= size
 
 
 def too_deep() -> ValidationException:
@@ -105,6 +104,18 @@ def decode(data: bytes) -> list[Any]:
     except cbor2.CBORDecodeError as error:
         raise ValueError(str(error)) from None
     return values
+
+
+def split(data: bytes) -> tuple[Any, bytes]:
+    """The number, string or binary that `data` begins with, and the bytes after it."""
+    if len(data) > 1 and _SHORT_TEXT <= (head := data[0]) <= _SHORT_TEXT + 24:  # as most keys are
+        start, size = (1, head - _SHORT_TEXT) if head < _SHORT_TEXT + 24 else (2, data[1])
+        if start + size <= len(data):
+            return data[start : start + size].decode(), data[start + size :]
+    scanner = Scanner(0, 1, max_values=8)
+    if not scanner.advance(data):
+        raise ValueError("a key or an item is cut short")
+    return decode(data[: scanner.end])[0], data[scanner.end :]
 
 
 def decode_options(data: bytes) -> dict[int, Any]:

@@ -5,6 +5,8 @@ The service's `Codec` cannot wait. So a call is translated before the service is
 a reply is rendered after the service has returned it.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import partial
 from typing import TypeVar

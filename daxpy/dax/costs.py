@@ -38,7 +38,7 @@ def numbered_capacity(consumed: _Json) -> dict[int, object]:
 
 def packed_metrics(metrics: _Json) -> bytes:
     (key,) = metrics["ItemCollectionKey"].values()
-    return cbor.encode([to_cbor(key), *map(float, metrics["SizeEstimateRangeGB"])])
+    return cbor.encode([*to_cbor([key]), *map(float, metrics["SizeEstimateRangeGB"])])
 
 
 def metrics_by_table(reply: _Json) -> dict[str, list[bytes]]:

@@ -9,7 +9,7 @@ import msgspec
 
 from daxpy.dax import cbor
 from daxpy.dax.keys import pack_key, unpack_key
-from daxpy.dax.values import from_cbor, to_cbor
+from daxpy.dax.values import from_cbor, members_to_cbor, to_cbor
 from daxstore.protocol.expressions.paths import Trie, build_trie, holds_indexes
 from daxstore.protocol.expressions.tree import Path
 from daxstore.protocol.model.errors import ValidationException
@@ -19,13 +19,13 @@ from daxstore.protocol.requests.attribute_lists import AttributeList, list_id
 from daxstore.protocol.requests.shapes import BulkShape
 
 _MAX_JSON_BYTES = 16 * 1024 * 1024  # DynamoDB's limit on a request
+_MAX_INTEGER_BYTES = 9
 
 
 def list_id_of(packed: bytes) -> int:
-    scanner = cbor.Scanner(0, 1, max_values=1)
-    if not (packed[:1] < b"\x20" and scanner.advance(packed)):  # the heads of unsigned integers
+    if not b"" < packed[:1] < b"\x20":  # the heads of unsigned integers
         raise ValueError("an item does not begin with the id of an attribute list")
-    return int(cbor.decode(packed[: scanner.end])[0])
+    return int(cbor.split(packed[:_MAX_INTEGER_BYTES])[0])
 
 
 class Unpacker:
@@ -69,17 +69,32 @@ class Packer:
 
     def attributes(self, table: str, item: Item) -> bytes:
         """The item without its key, which the client adds."""
-        return self.whole(item, self._schemas[table].names)
+        return self._pack([item], self._schemas[table].names)[0]
 
-    def whole(self, item: Item, omitted: Container[str] = ()) -> bytes:
-        names = tuple(sorted([name for name in item if name not in omitted]))
-        return cbor.encode([self._id(names), *[to_cbor(item[name]) for name in names]])
+    def keyed(self, table: str, items: list[Item]) -> list[tuple[bytes, bytes]]:
+        """The key and the attributes of each item."""
+        schema = self._schemas[table]
+        keys = [pack_key(schema, item) for item in items]
+        return [*zip(keys, self._pack(items, schema.names), strict=True)]
+
+    def whole(self, item: Item) -> bytes:
+        return self._pack([item], ())[0]
 
     def updated(self, attributes: Item) -> bytes:
         """The attributes that an update touched, each under its position in the list."""
         names = tuple(sorted(attributes))
-        values = {place: to_cbor(attributes[name]) for place, name in enumerate(names)}
-        return cbor.encode([self._id(names), values])
+        values = to_cbor([attributes[name] for name in names])
+        return cbor.encode([self._id(names), dict(enumerate(values))])
+
+    def _pack(self, items: list[Item], omitted: Container[str]) -> list[bytes]:
+        """Neighbouring items mostly have the same names, whose list is then found only once."""
+        packed, last_names = [], None
+        for item in items:
+            if (all_names := [*item]) != last_names:
+                names = tuple(sorted([name for name in item if name not in omitted]))
+                last_names, opening = all_names, cbor.encode([self._id(names)])
+            packed.append(opening + cbor.encode(to_cbor(map(item.__getitem__, names))))
+        return packed
 
     def _id(self, names: AttributeList) -> int:
         return self.lists.get(names) or self.lists.setdefault(names, list_id(names))
@@ -89,7 +104,7 @@ def by_position(paths: list[Path], items: list[Item]) -> list[dict[int, object]]
     """Items that have been projected on `paths`, as the client wants them."""
     trie = build_trie((path, place) for place, path in enumerate(paths))
     found = (_match(trie, {"M": item}) or [] for item in items)
-    return [{place: to_cbor(value) for place, value in pairs} for pairs in found]
+    return [members_to_cbor(dict(pairs)) for pairs in found]
 
 
 def _match(branch: Trie | int, value: Value) -> list[tuple[int, Value]] | None:

@@ -12,8 +12,10 @@ from binascii import a2b_base64
 from decimal import Decimal
 from typing import Any
 
+import cbor2
+
 from daxpy.dax import cbor
-from daxpy.dax.values import from_cbor, to_cbor
+from daxpy.dax.values import from_cbor, members_to_cbor, to_cbor
 from daxstore.protocol.model.schema import KeyAttribute, KeySchema
 from daxstore.protocol.model.values import Item, Value
 
@@ -31,28 +33,25 @@ _MAX_ORDERED_BYTES = 128  # The longest number, written out in full, takes under
 def pack_key(schema: KeySchema, item: Item) -> bytes:
     partition = item[schema.partition[0].name]
     if not schema.sort:
-        return cbor.encode([to_cbor(partition)]) if "N" in partition else _raw(partition)
+        return _as_cbor(partition) if "N" in partition else _raw(partition)
     sort = item[schema.sort[0].name]
-    return cbor.encode([to_cbor(partition)]) + (_ordered(sort["N"]) if "N" in sort else _raw(sort))
+    return _as_cbor(partition) + (_ordered(sort["N"]) if "N" in sort else _raw(sort))
 
 
 def unpack_key(schema: KeySchema, packed: bytes) -> Item:
     first = schema.partition[0]
     if not schema.sort:
         return {first.name: _from_cbor(packed) if first.type == "N" else _from_raw(first, packed)}
-    scanner = cbor.Scanner(0, 1, max_values=8)
-    if not scanner.advance(packed):
-        raise ValueError("a key does not match the table's schema")
-    second, rest = schema.sort[0], packed[scanner.end :]
+    second, (partition, rest) = schema.sort[0], cbor.split(packed)
     return {
-        first.name: _from_cbor(packed[: scanner.end]),
+        first.name: from_cbor(partition),
         second.name: {"N": _from_ordered(rest)} if second.type == "N" else _from_raw(second, rest),
     }
 
 
 def pack_index_key(key: Item) -> bytes:
     """A position in an index is a map. Go's client needs it to be of indefinite length."""
-    pairs = [part for name, value in key.items() for part in (name, to_cbor(value))]
+    pairs = [part for pair in members_to_cbor(key).items() for part in pair]
     return b"\xbf%b\xff" % cbor.encode(pairs)
 
 
@@ -64,11 +63,15 @@ def unpack_index_key(packed: bytes) -> Item:
 
 
 def _raw(value: Value) -> bytes:
-    return str(value["S"]).encode() if "S" in value else a2b_base64(value["B"])
+    return str.encode(value["S"]) if "S" in value else a2b_base64(value["B"])
 
 
 def _from_raw(attribute: KeyAttribute, raw: bytes) -> dict[str, Any]:
     return {"S": raw.decode()} if attribute.type == "S" else {"B": raw}
+
+
+def _as_cbor(value: Value) -> bytes:
+    return cbor2.dumps(value["S"] if "S" in value else to_cbor([value])[0])
 
 
 def _from_cbor(packed: bytes) -> Value:

@@ -1,5 +1,7 @@
 """The ten operations on items: each one's arguments, its JSON request, and its reply."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
@@ -10,7 +12,7 @@ from daxpy.dax import cbor, costs
 from daxpy.dax.expressions import Printer, read_projection
 from daxpy.dax.items import Packer, Unpacker, by_position
 from daxpy.dax.keys import pack_index_key, unpack_index_key
-from daxpy.dax.options import CONDITION, FILTER, PROJECTION, START_KEY, UPDATE
+from daxpy.dax.options import CONDITION, FILTER, PACKED, PROJECTION, START_KEY, UPDATE
 from daxstore.protocol.model.values import Item
 
 CallMembers: TypeAlias = dict[str, Any]
@@ -49,6 +51,8 @@ class DaxOperation(msgspec.Struct, array_like=True):
 
 def _expressions(options: dict[int, Any], key_condition: bytes | None = None) -> CallMembers:
     """The members for the expressions among `options`, and for their placeholders."""
+    if key_condition is None and PACKED.isdisjoint(options):
+        return {}
     printer, members = Printer(), {}
     for name, packed, to_text in (
         ("KeyConditionExpression", key_condition, printer.condition),
@@ -101,9 +105,8 @@ class _OnOneKey(_OnOneTable):
 
     def request(self, plain: CallMembers, unpacker: Unpacker) -> CallMembers:
         table = self.table.decode()
-        return {"TableName": table, "Key": unpacker.key(table, self.key)} | _expressions(
-            self.options
-        )
+        key = unpacker.key(table, self.key)
+        return {"TableName": table, "Key": key} | _expressions(self.options)
 
 
 class DaxGetItem(_OnOneKey):
@@ -152,7 +155,7 @@ class DaxScan(_OnOneTable):
         if (items := reply.get("Items")) is not None and PROJECTION in self.options:
             fields[_ITEMS] = by_position(read_projection(self.options[PROJECTION]), items)
         elif items is not None:
-            fields[_ITEMS] = [(packer.key(table, it), packer.attributes(table, it)) for it in items]
+            fields[_ITEMS] = packer.keyed(table, items)
         if key := reply.get("LastEvaluatedKey"):
             fields[_LAST_KEY] = (
                 pack_index_key(key) if "IndexName" in plain else packer.key(table, key)
@@ -188,8 +191,7 @@ class DaxBatchGetItem(DaxOperation):
             if (projection := self.wanted[table][1]) is not None:
                 responses[table] = by_position(read_projection(projection), items)
             else:
-                pairs = ((packer.key(table, it), packer.attributes(table, it)) for it in items)
-                responses[table] = [part for pair in pairs for part in pair]
+                responses[table] = [part for pair in packer.keyed(table, items) for part in pair]
         unprocessed = {
             table: [packer.key(table, key) for key in left["Keys"]]
             for table, left in (reply.get("UnprocessedKeys") or {}).items()

@@ -1,15 +1,17 @@
 """Attribute values, between DynamoDB's JSON and DAX's CBOR."""
 
 from binascii import a2b_base64
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 from cbor2 import CBORTag
 
 from daxpy.dax.cbor import Tagged
 from daxstore.protocol.model.numbers import MAX_DIGITS
 from daxstore.protocol.model.values import Value
+
+K = TypeVar("K")
 
 _POSITIVE_BIGNUM, _NEGATIVE_BIGNUM, _DECIMAL = 2, 3, 4
 _STRING_SET, _NUMBER_SET, _BINARY_SET = 3321, 3322, 3323
@@ -22,6 +24,8 @@ def from_cbor(value: Any) -> Value:
     kind = type(value)
     if kind is str:
         return {"S": value}
+    if kind is int:
+        return {"N": str(value)}
     if kind is bytes:
         return {"B": value}
     if kind is bool:
@@ -38,9 +42,22 @@ def from_cbor(value: Any) -> Value:
     return {"N": _number_text(value)}
 
 
-def to_cbor(value: Value) -> object:
-    ((kind, content),) = value.items()
-    return content if kind == "S" else _TO_CBOR[kind](content)
+def to_cbor(values: Iterable[Value]) -> list[object]:
+    """Every value of every reply passes through this loop, so the commonest are handled in line."""
+    converted = []
+    for value in values:
+        if "S" in value:
+            converted.append(value["S"])
+        elif "N" in value:
+            converted.append(_number(value["N"]))
+        else:
+            (kind,) = value
+            converted.append(_TO_CBOR[kind](value[kind]))
+    return converted
+
+
+def members_to_cbor(members: Mapping[K, Value]) -> dict[K, object]:
+    return dict(zip(members, to_cbor(members.values())))  # noqa: B905 (`strict` is slow)
 
 
 def _number_text(value: object) -> str:
@@ -90,12 +107,11 @@ _SETS: dict[int, tuple[str, Callable[[object], object]]] = {
     _BINARY_SET: ("BS", _binary),
 }
 _TO_CBOR: dict[str, Callable[[Any], object]] = {
-    "N": _number,
     "B": a2b_base64,
     "BOOL": bool,
     "NULL": lambda _: None,
-    "M": lambda members: {name: to_cbor(value) for name, value in members.items()},
-    "L": lambda elements: [*map(to_cbor, elements)],
+    "M": members_to_cbor,
+    "L": to_cbor,
     "SS": lambda members: CBORTag(_STRING_SET, members),
     "NS": lambda members: CBORTag(_NUMBER_SET, [*map(_number, members)]),
     "BS": lambda members: CBORTag(_BINARY_SET, [*map(a2b_base64, members)]),

@@ -113,6 +113,15 @@ def test_numeric_sort_keys_agree_with_amazons_client(digits, exponent):
     assert LexDecimal.decode_all(ours[2:]) == number
 
 
+@pytest.mark.parametrize("length", [0, 1, 23, 24, 255, 256])
+def test_a_partition_key_of_any_length_is_told_from_its_sort_key(length):
+    schema = KeySchema((KeyAttribute("p", "S"),), (KeyAttribute("s", "S"),))
+    key, packed = {"p": {"S": "x" * length}, "s": {"S": "y"}}, run("x" * length) + b"y"
+    assert (pack_key(schema, key), unpack_key(schema, packed)) == (packed, key)
+    with pytest.raises(ValueError, match="cut short"):
+        unpack_key(schema, packed[:-2])
+
+
 @pytest.mark.parametrize("size", [1, 2, 7, 10_000])
 def test_calls_are_found_however_they_are_split(size):
     calls = [HANDSHAKE, call(ENDPOINTS), *(call(*encoded(each)) for each in CALLS)]
@@ -126,14 +135,20 @@ def test_calls_are_found_however_they_are_split(size):
     assert found == calls
 
 
-def test_a_call_that_trickles_in_is_scanned_once(monkeypatch):
-    heads, pass_head = [], cbor.Scanner._pass_head
-    monkeypatch.setattr(cbor.Scanner, "_pass_head", lambda *it: heads.append(1) or pass_head(*it))
+def test_a_call_that_trickles_in_is_scanned_once():
+    heads = []
+
+    class Watched(bytearray):
+        def __getitem__(self, place):
+            heads.append(place)
+            return super().__getitem__(place)
+
     framer, data = CallFramer(Limits()), call(LIST_ID, ["name"] * 5000)
+    framer.buffer = Watched()
     framer.read(HANDSHAKE)
     frames = [framer.read(data[start : start + 10]) for start in range(0, len(data), 10)]
     assert frames[-1].body == data
-    assert len(heads) < 5020
+    assert 5000 < len(heads) < 5020
 
 
 def test_pipelined_and_partial_calls_are_not_taken_for_a_cached_one(url):
