@@ -36,19 +36,47 @@ def with_budgets(items, pages):
     return os.environ | budgets
 
 
+def load(directory, count, item_size):
+    """Fill a data directory, and return the keys."""
+    keys = [{"id": {"S": str(n)}} for n in range(count)]
+    with serving("--data", directory) as server, closing(PlainClient(server.url)) as call:
+        call("CreateTable", **table_definition())
+        for start in range(0, len(keys), 25):
+            items = [key | {"text": {"S": "x" * item_size}} for key in keys[start : start + 25]]
+            puts = [{"PutRequest": {"Item": item}} for item in items]
+            call("BatchWriteItem", RequestItems={"things": puts})
+    return keys
+
+
+def test_a_hot_item_takes_no_more_memory_than_it_is_charged(tmp_path):
+    """The head is as long as an SDK's. A request's buffer must leave no hole beside its entry."""
+    head = b"POST / HTTP/1.1\r\nHost: localhost\r\nX-Amz-Target: DynamoDB_20120810.GetItem\r\n"
+    head += b"User-Agent: %b\r\nContent-Length: %%d\r\n\r\n" % (b"x" * 600)
+    keys = load(tmp_path, 5000, 920)
+    with serving("--data", tmp_path) as server:
+        address = urlsplit(server.url)
+        with socket.create_connection((address.hostname, address.port)) as client:
+
+            def read_all(**members):
+                for key in keys:
+                    body = json.dumps({"TableName": "things", "Key": key, **members}).encode()
+                    client.sendall(head % len(body) + body)
+                    assert client.recv(4096).endswith(b'x"}}}')
+
+            read_all(ConsistentRead=True)  # This fills SQLite's cache.
+            before = memory(server, "VmRSS")
+            read_all()
+            read_all()
+            assert 1000 < (memory(server, "VmRSS") - before) / len(keys) <= 2000
+
+
 @pytest.mark.parametrize("item_size", [64 * 1024, 1024])
 def test_reading_ten_budgets_grows_the_process_by_at_most_one_and_a_quarter(
     tmp_path, item_size, long
 ):
     if item_size < 64 * 1024 and not long:
         pytest.skip("takes minutes: pass --long")
-    keys = [{"id": {"S": str(n)}} for n in range(10 * BUDGET // item_size)]
-    with serving("--data", tmp_path) as server, closing(PlainClient(server.url)) as call:
-        call("CreateTable", **table_definition())
-        for start in range(0, len(keys), 25):
-            items = [key | {"text": {"S": "x" * item_size}} for key in keys[start : start + 25]]
-            puts = [{"PutRequest": {"Item": item}} for item in items]
-            call("BatchWriteItem", RequestItems={"things": puts})
+    keys = load(tmp_path, 10 * BUDGET // item_size, item_size)
     with (
         serving("--data", tmp_path, env=with_budgets(BUDGET, BUDGET)) as server,
         closing(PlainClient(server.url)) as call,
