@@ -67,8 +67,8 @@ class Transaction(ReadView):
         self._counts: list[tuple[bytes, int, int]] = []
 
     def savepoint(self) -> Savepoint:
-        lengths = len(self.changes), len(self.altered), len(self._counts)
-        return self.catalog, self._job.copy(), *lengths
+        written = self._job.copy()
+        return self.catalog, written, len(self.changes), len(self.altered), len(self._counts)
 
     def roll_back(self, savepoint: Savepoint) -> None:
         self.catalog, written, changes, altered, counts = savepoint

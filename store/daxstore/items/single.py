@@ -22,7 +22,7 @@ def get_item(read_view: ReadView, request: GetItem) -> bytes:
     return get_item_reply(request, row)
 
 
-def write_one(txn: Transaction, request: WriteItem) -> dict[str, object]:
+def write_one(txn: Transaction, request: WriteItem) -> dict[str, object] | bytes:
     write = request.write
     target = locate(txn.table(write.table), write)
     change = metered_write(txn, target)
@@ -35,7 +35,7 @@ def write_one(txn: Transaction, request: WriteItem) -> dict[str, object]:
         reply["ConsumedCapacity"] = write_cost(change).wire(write.table, request.capacity)
     if request.collection_metrics and (metrics := collection_metrics(txn, target)):
         reply["ItemCollectionMetrics"] = metrics
-    return reply
+    return reply or b"{}"
 
 
 def returned(write: Write, change: Change, wanted: ReturnValues) -> object:

@@ -16,7 +16,9 @@ HEADER = Struct(">IQB")
 """A row's size, time and region."""
 
 _WORTH_TRIMMING = 16 * 1024
+_JSON_START = HEADER.size
 
+_unpack_header = HEADER.unpack_from
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder().decode
 
@@ -39,7 +41,8 @@ class Row(msgspec.Struct, frozen=True, gc=False, array_like=True):
 
     @classmethod
     def unpack(cls, data: bytes) -> Row:
-        return cls(data[HEADER.size :], *HEADER.unpack_from(data))
+        size, time, region = _unpack_header(data)
+        return cls(data[_JSON_START:], size, time, region)
 
     @property
     def is_stub(self) -> bool:
