@@ -1,12 +1,9 @@
 """The [cache] section."""
 
-import re
-
 import msgspec
 
+from daxstore.protocol.requests.names import TableName
 from daxstore.protocol.units import MEGABYTE, Seconds, Size
-
-_TABLE_NAME = re.compile(r"[\w.-]{3,255}", re.ASCII)
 
 
 class TableSettings(msgspec.Struct, frozen=True, kw_only=True):
@@ -39,11 +36,13 @@ class CacheSettings(msgspec.Struct, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         for name in self.tables:
-            if not _TABLE_NAME.fullmatch(name):
+            try:
+                msgspec.convert(name, TableName)
+            except msgspec.ValidationError:
                 raise ValueError(
                     f"tables.{name!r} can match no table: give a table's exact name, of 3 to 255"
                     " letters, digits or characters of _.- (not a pattern or an ARN)"
-                )
+                ) from None
 
     def for_table(self, name: str) -> "CacheSettings":
         own = msgspec.structs.asdict(self.tables.get(name, TableSettings()))

@@ -27,6 +27,8 @@ from daxstore.protocol.model.errors import ValidationException
 from daxstore.protocol.model.schema import KeySchema
 from daxstore.protocol.pending import Later, gather, spawn, then
 from daxstore.protocol.requests.attribute_lists import AttributeList
+from daxstore.protocol.requests.batches import MAX_BATCH_KEYS
+from daxstore.protocol.requests.transactions import MAX_TRANSACTION_ITEMS
 
 T = TypeVar("T")
 
@@ -36,7 +38,7 @@ SUCCESS = b"\x80"
 # Translating this many bytes takes about a millisecond, or 30 if they are all tiny values.
 _INLINE_BYTES = 64 * 1024
 # No call may name more items than this, so none needs more tables or attribute lists.
-_MAX_ITEMS = 100
+_MAX_ITEMS = max(MAX_BATCH_KEYS, MAX_TRANSACTION_ITEMS)
 _REPLY_OVERHEAD = 96  # What CPython spends on a DaxReply and its bytes object.
 
 
