@@ -46,3 +46,9 @@ def pytest_runtest_call():
 @pytest.fixture(scope="session")
 def long(request):
     return request.config.getoption("--long")
+
+
+@pytest.fixture(autouse=True)
+def quiet_disk(monkeypatch):
+    """Whether a store in this process prefetches must not depend on the machine's page cache."""
+    monkeypatch.setattr("daxstore.core.prefetcher.blocks_read", lambda: 0)

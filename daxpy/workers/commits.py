@@ -31,8 +31,8 @@ import trio
 from msgspec.structs import replace
 
 from daxpy.workers.memory import SharedMemory
-from daxpy.workers.snapshots import SnapshotReader
 from daxpy.workers.sockets import SocketChannel
+from daxstore.engine.reader import FileReader
 from daxstore.following import commit_number
 from daxstore.protocol.notices import CommitNotice
 from daxstore.store import Store
@@ -125,7 +125,7 @@ class CommitFeed:
         sock: socket.socket,
         memory: SharedMemory,
         start: FeedPosition,
-        copy: tuple[Store, SnapshotReader] | None,
+        copy: tuple[Store, FileReader] | None,
         apply: Callable[[CommitEvent], None],
     ) -> None:
         self._announced = memory.announced
@@ -176,7 +176,7 @@ class CommitFeed:
         if isinstance(event, Committed):
             self._commit = event.commit
 
-    def _match_snapshot(self, store: Store, reader: SnapshotReader) -> None:
+    def _match_snapshot(self, store: Store, reader: FileReader) -> None:
         """Make the snapshot show just the commits whose notices have been read."""
         shown = -1
         while shown < self._commit:

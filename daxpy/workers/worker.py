@@ -39,8 +39,8 @@ from daxpy.workers.messages import (
 from daxpy.workers.origins import SnapshotOrigin
 from daxpy.workers.relaying import NoResources, Relay, RelayingService
 from daxpy.workers.shares import reads_in_workers, worker_share
-from daxpy.workers.snapshots import SnapshotReader
 from daxpy.workers.sockets import SocketChannel
+from daxstore.engine.reader import FileReader
 from daxstore.following import FollowingStore, follow_store
 from daxstore.protocol.pending import Later, Pending, then, wait
 from daxstore.protocol.slices import Slicer
@@ -144,8 +144,8 @@ class _Worker:
         if not reads_in_workers(settings):
             self._feed = feed(None, self._apply)
             return RelayingService(self._relay, tables, settings.caches, settings.auth.enabled)
-        reader = SnapshotReader(settings.store.data, launch.key)
-        store = await stack.enter_async_context(follow_store(reader.view, settings.store))
+        reader = FileReader(settings.store.data, launch.key)
+        store = await stack.enter_async_context(follow_store(reader, settings.store))
         self._store, self._feed = store, feed((store, reader), self._apply)
         origin = SnapshotOrigin(store, tables, settings.caches, self._owner)
         return Service(

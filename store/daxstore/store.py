@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Generator, Iterable
 from contextlib import asynccontextmanager, closing
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -15,11 +16,13 @@ from daxstore.core.changes import Commit
 from daxstore.core.database import Database
 from daxstore.core.operations import RETRY_SECONDS, BackgroundTask
 from daxstore.core.partitions import partitions
+from daxstore.core.prefetcher import CHECK_EVERY
 from daxstore.engine import Engine
 from daxstore.features import FEATURES, open_database
 from daxstore.files.items import Reading
-from daxstore.items.batches import BatchReader
+from daxstore.items.batches import read_rows
 from daxstore.items.pages import read_page
+from daxstore.items.prefetches import after_prefetch, read_keys
 from daxstore.kinesis.readers import DestinationReader, unfinished
 from daxstore.protocol.model.errors import DynamoError
 from daxstore.protocol.model.policies import ResourcePolicy
@@ -84,6 +87,8 @@ class Store:
         `body` is what the request was parsed from, by which waiting writes are limited in bytes.
         """
         handle = _HANDLERS[type(request)]
+        if self.database.prefetcher.is_wanted(CHECK_EVERY if request.cache == "query" else 1):
+            handle = partial(after_prefetch, handle)
         if len(body) <= SMALL_BODY or request.changes == "nothing":
             return handle(self.database, region, request)
         return self._backlog.admit(request, body, lambda: handle(self.database, region, request))
@@ -93,16 +98,19 @@ class Store:
         request = request_type(operation).parse(msgspec.json.encode(members))
         return msgspec.json.decode(await wait(self.submit(request, region)) or b"{}")
 
-    def read_items(self, region: str, table: str, keys: Iterable[bytes]) -> list[BatchRow]:
+    def read_items(self, region: str, table: str, keys: Collection[bytes]) -> Later[list[BatchRow]]:
         """An eventually consistent read of the whole items under these encoded keys."""
-        read_view = self.database.read_view(region)
-        stored, reader = read_view.table(table), BatchReader(read_view)
-        rows = [reader.read(stored, key, consistent=False) for key in keys]
-        reader.check_served()
-        return rows
+        read_view, prefetcher = self.database.read_view(region), self.database.prefetcher
+        stored = read_view.table(table)
+        if not prefetcher.is_wanted(len(keys)):
+            return read_rows(read_view, stored, keys)
+        prefetch = prefetcher.start(partial(read_keys, [stored.space + key for key in keys]))
+        return prefetch.then(lambda _: read_rows(read_view, read_view.surviving(stored), keys))
 
     def read_page(self, region: str, request: PageRequest) -> Later[Page]:
-        return self.database.slicer.start(read_page(self.database.read_view(region), request))
+        if self.database.prefetcher.is_wanted(CHECK_EVERY):
+            return after_prefetch(_start_page, self.database, region, request)
+        return _start_page(self.database, region, request)
 
     def follow_commits(self, listener: Callable[[CommitNotice], None]) -> None:
         """Call `listener` as each commit becomes visible, before its writes are answered."""
@@ -219,6 +227,10 @@ def start_store(
     for task in (task for feature in FEATURES for task in feature.tasks):
         nursery.start_soon(_keep_running, task, database, name=task)
     return Store(database)
+
+
+def _start_page(database: Database, region: str, request: PageRequest) -> Later[Page]:
+    return database.slicer.start(read_page(database.read_view(region), request))
 
 
 async def _keep_running(task: BackgroundTask, database: Database) -> None:

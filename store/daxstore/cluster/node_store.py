@@ -1,6 +1,6 @@
 """The store of a node, which stays one object while the node's role changes."""
 
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any, TypeVar
 
@@ -15,7 +15,7 @@ from daxstore.protocol.model.errors import InternalServerError
 from daxstore.protocol.model.policies import ResourcePolicy
 from daxstore.protocol.notices import CommitNotice
 from daxstore.protocol.pending import Later, Pending, wait
-from daxstore.protocol.replies import Page
+from daxstore.protocol.replies import BatchRow, Page
 from daxstore.protocol.requests.base import Request
 from daxstore.protocol.requests.pages import PageRequest
 from daxstore.store import Store, StoreSettings, Usage, open_store
@@ -42,6 +42,9 @@ class NodeStore(Store):
 
     def submit(self, request: Request, region: str = "", body: bytes = b"") -> Later[bytes]:
         return self._tracked(self._present.submit(request, region, body))
+
+    def read_items(self, region: str, table: str, keys: Collection[bytes]) -> Later[list[BatchRow]]:
+        return self._tracked(self._present.read_items(region, table, keys))
 
     def read_page(self, region: str, request: PageRequest) -> Later[Page]:
         return self._tracked(self._present.read_page(region, request))

@@ -11,6 +11,7 @@ from daxstore.capacity.meter import Meter, Usage
 from daxstore.core import catalog
 from daxstore.core.changes import Commit
 from daxstore.core.damage import DamageReports, ReportingView
+from daxstore.core.prefetcher import Prefetcher
 from daxstore.core.read_view import ReadView, StoreContext
 from daxstore.core.table_hooks import TableHooks
 from daxstore.core.transaction import Job, Transaction
@@ -58,6 +59,7 @@ class Database:
         self.nursery = nursery
         self.settings = settings
         self.slicer = Slicer()
+        self.prefetcher = Prefetcher(nursery, engine.committed)
         self.meter = Meter(settings, clock)
         context = StoreContext(settings, clock, self.meter, table_hooks)
         self.damage = DamageReports(lambda: self._first.catalog.values())

@@ -14,6 +14,8 @@ from daxstore.protocol.model.table import Table, table_arn
 from daxstore.protocol.model.times import MICROSECONDS, Clock
 from daxstore.settings import StoreSettings
 
+_NOT_FOUND = "Requested resource not found"
+
 
 class StoreContext(NamedTuple):
     """What every read view and transaction of one database shares."""
@@ -64,8 +66,14 @@ class ReadView:
         """The table whose items a client asks for."""
         table = self.catalog.get((self.region, given)) or self.find_table(given)
         if table is None or table.status != "ACTIVE":
-            raise ResourceNotFoundException("Requested resource not found")
+            raise ResourceNotFoundException(_NOT_FOUND)
         return table
+
+    def surviving(self, table: Table) -> Table:
+        """Like `latest`, for a client's read: a table that has been deleted is an error."""
+        if (latest := self.latest(table)) is None:
+            raise ResourceNotFoundException(_NOT_FOUND)
+        return latest
 
     def latest(self, table: Table) -> Table | None:
         """The present version of a table that was looked up earlier, unless it has been deleted."""

@@ -62,6 +62,15 @@ def connect(path: Path, key: Key | None = None) -> sqlite3.Connection:
     return connection
 
 
+def connect_to_read(path: Path, key: Key | None, mode: str) -> sqlite3.Connection:
+    """With the mode `immutable=1` it takes no locks and ignores the WAL. `mode=ro` uses both."""
+    uri = f"{path.absolute().as_uri()}?{mode}"
+    connection: sqlite3.Connection = binding(key is not None).connect(uri, uri=True)
+    if key is not None:
+        _unlock(connection, key)
+    return connection
+
+
 def lock(directory: Path) -> sqlite3.Connection:
     """Lock the directory with an exclusive transaction. It is portable, and ends at exit."""
     try:
@@ -143,8 +152,7 @@ def _opens(path: Path, key: Key) -> bool:
     """Whether `key` decrypts the database. It opens read-only, so as not to touch the WAL."""
     sqlcipher = binding(encrypted=True)
     mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
-    with closing(sqlcipher.connect(f"{path.absolute().as_uri()}?{mode}", uri=True)) as connection:
-        _unlock(connection, key)
+    with closing(connect_to_read(path, key, mode)) as connection:
         try:
             connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
         except sqlcipher.DatabaseError as error:

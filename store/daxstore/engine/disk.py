@@ -28,6 +28,7 @@ from daxstore.engine.directory import (
     reporting,
 )
 from daxstore.engine.entries import DELETE, PUT, CheckedReads, checksum
+from daxstore.engine.reader import FileReader
 from daxstore.engine.rewriting import prepare
 from daxstore.engine.threads import in_thread
 
@@ -90,10 +91,8 @@ class DiskEngine:
             self._writer = stack.enter_context(closing(connect(path, key)))
             self._writer.executescript(_SETUP)
             self._writer.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-            self._reader = stack.enter_context(closing(connect(path, key)))
             self._written = CheckedReads(self._writer, self._note_damage)
-            self.committed: View = CheckedReads(self._reader, on_damage)
-            self._advance_reader()
+            self.committed = stack.enter_context(closing(FileReader(directory, key, on_damage)))
             self._connections = stack.pop_all()
 
     async def begin(self) -> View:
@@ -115,7 +114,7 @@ class DiskEngine:
                 await in_thread(partial(self._writer.execute, "COMMIT"))
             else:
                 self._writer.commit()
-            self._advance_reader()
+            self.committed.renew()
 
     async def reclaim(self) -> bool:
         """Move the file's last pages into its free ones, and at the end empty the WAL.
@@ -128,13 +127,13 @@ class DiskEngine:
             if free >= _PAGES_PER_STEP:
                 step = f"PRAGMA incremental_vacuum({_PAGES_PER_STEP})"
                 await in_thread(partial(self._writer.executescript, step))
-                self._advance_reader()
+                self.committed.renew()
                 self._has_deleted = self._has_shrunk = True
                 return True
             if self._has_shrunk:
                 self._has_shrunk = False
                 await in_thread(self._rebuild_if_small)
-                self._advance_reader()
+                self.committed.renew()
             if self._has_deleted:
                 await self._checkpoint("PASSIVE")
                 self._has_deleted = not await self._checkpoint("TRUNCATE")
@@ -207,14 +206,6 @@ class DiskEngine:
 
         await self._renew_readers()
         is_done = await in_thread(run)
-        self._advance_reader()  # releases the WAL, so that it can be reset
+        self.committed.renew()  # releases the WAL, so that it can be reset
         await self._renew_readers()
         return is_done
-
-    def _advance_reader(self) -> None:
-        if self._reader.in_transaction:
-            self._reader.execute("ROLLBACK")  # unlike `rollback()`, this is compiled only once
-        self._reader.execute("BEGIN")
-        self._reader.execute(
-            "PRAGMA schema_version"
-        ).fetchone()  # the first read takes the snapshot

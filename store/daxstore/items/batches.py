@@ -4,6 +4,8 @@ An invalid entry fails the whole batch. Throttled entries are returned as unproc
 of them are throttled the call fails.
 """
 
+from collections.abc import Iterable
+
 from daxstore.core.changes import Change
 from daxstore.core.read_view import ReadView
 from daxstore.core.transaction import Transaction
@@ -42,7 +44,7 @@ def batch_get_item(read_view: ReadView, request: BatchGetItem) -> Sliced[bytes]:
     }
     rows: dict[str, list[BatchRow]] = {given: [] for given in tables}
     room, effort, taken = MAX_BATCH_BYTES, 0, 0
-    reader = BatchReader(read_view)
+    reader = _BatchReader(read_view)
     for given, table in tables.items():
         consistent = request.tables[given].consistent
         for key in keys[given]:
@@ -68,7 +70,15 @@ def batch_get_item(read_view: ReadView, request: BatchGetItem) -> Sliced[bytes]:
     return (yield from batch_get_reply_in_slices(request, rows))
 
 
-class BatchReader:
+def read_rows(read_view: ReadView, table: Table, keys: Iterable[bytes]) -> list[BatchRow]:
+    """An eventually consistent read of a few items, in one go."""
+    reader = _BatchReader(read_view)
+    rows = [reader.read(table, key, consistent=False) for key in keys]
+    reader.check_served()
+    return rows
+
+
+class _BatchReader:
     """Reads the keys of one batch. A throttled key gives `UNPROCESSED` instead of an error."""
 
     def __init__(self, read_view: ReadView) -> None:

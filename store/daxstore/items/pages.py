@@ -83,7 +83,7 @@ def find(
     """
     table = read_view.table(request.table)
     index = checked_index(table.schema, request)
-    space = _space(table, index)
+    space = space_of(table, index)
     if within is None:
         bounds = page_bounds(table.schema, index, space, request)
     else:
@@ -115,7 +115,7 @@ def find(
             return (yield from find(read_view, request, room, within, admitted))
 
 
-def _space(table: Table, index: IndexSchema | None) -> bytes:
+def space_of(table: Table, index: IndexSchema | None) -> bytes:
     if index is None:
         return table.space
     stored = table.indexes[index.name]
@@ -129,7 +129,7 @@ def _space(table: Table, index: IndexSchema | None) -> bytes:
 def _still_there(read_view: ReadView, request: PageRequest, space: bytes) -> bool:
     """Whether `space` is still the request's table or index. It may be deleted between slices."""
     table = read_view.table(request.table)
-    return _space(table, checked_index(table.schema, request)) == space
+    return space_of(table, checked_index(table.schema, request)) == space
 
 
 class _PageBuilder:

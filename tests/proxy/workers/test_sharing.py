@@ -15,10 +15,10 @@ from daxpy.net.pollers import maybe_open_poller
 from daxpy.net.server import Limits, SocketServer
 from daxpy.workers.commits import Announcer, CommitFeed, Committed, Flushed
 from daxpy.workers.memory import SharedMemory, open_anonymous_file
-from daxpy.workers.snapshots import SnapshotReader
 from daxpy.workers.sockets import SocketChannel
 from daxpy.workers.tickets import LendingTables, LentTicket, terms_of
 from daxstore.engine.disk import DiskEngine
+from daxstore.engine.reader import FileReader
 from daxstore.following import follow_store
 from daxstore.protocol.model.schema import KeyAttribute, KeySchema, TableSchema
 from daxstore.store import open_store
@@ -64,8 +64,8 @@ async def test_a_snapshot_that_is_ahead_waits_for_its_notice(tmp_path, memory):
         channel, held, applied = SocketChannel(near, None, print), [], []
         announcer = Announcer(memory, lambda: [channel])
         announcer.follow(store)
-        reader = SnapshotReader(tmp_path, None)
-        async with follow_store(reader.view, store.settings) as copy:
+        reader = FileReader(tmp_path, None)
+        async with follow_store(reader, store.settings) as copy:
             feed = CommitFeed(far, memory, announcer.position(), (copy, reader), applied.append)
             await store.call("CreateTable", **table_definition())
             announce, announcer.announce = announcer.announce, held.append
