@@ -5,6 +5,7 @@ Frames are handled in the order in which they were sent. Those that are made in 
 event loop leave in one write.
 """
 
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
@@ -17,7 +18,7 @@ import trio
 
 from daxpy.net.errors import log_fault
 from daxstore.protocol.model.errors import DynamoError, InternalServerError, ServiceUnavailable
-from daxstore.protocol.pending import Later, Pending
+from daxstore.protocol.pending import Later, Pending, Resolutions, resolve_together
 from daxstore.protocol.units import MEGABYTE
 
 T = TypeVar("T")
@@ -143,24 +144,27 @@ class Channel:
             self._output += payload
 
     def _receive(self, data: bytes | bytearray) -> None:
+        """The first step of each reply runs in the order of the frames, and the rest together."""
         received = self._input
         received += data
+        later_steps: Resolutions = deque()
         while len(received) >= _HEAD.size and not self.is_closed:
             length, kind, number = _HEAD.unpack_from(received)
             end = _HEAD.size + length
             if len(received) < end:
                 if length > _MAX_BYTES:
                     self.close()
-                return
+                break
             payload = received[_HEAD.size : end]
             del received[:end]
             try:
-                self._dispatch(kind, number, payload)
+                self._dispatch(kind, number, payload, later_steps)
             except Exception as error:  # going on without this frame could make a cache wrong
                 log_fault(error)
                 self.close()
+        resolve_together(later_steps)
 
-    def _dispatch(self, kind: int, number: int, payload: bytearray) -> None:
+    def _dispatch(self, kind: int, number: int, payload: bytearray, queue: Resolutions) -> None:
         if kind == _CALL:
             self._answer(number, self._decode(payload))
         elif kind == _TELL:
@@ -168,7 +172,7 @@ class Channel:
         else:
             outcome, decode = self._calls[number]
             if kind == _REPLY:
-                outcome.resolve(decode(payload))
+                outcome.resolve(decode(payload), queue)
             else:
                 outcome.fail(ForwardedError(*msgspec.msgpack.decode(payload)))
             self._calls.pop(number, None)

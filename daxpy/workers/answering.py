@@ -1,11 +1,11 @@
 """The owner's answers to what workers forward."""
 
-import pickle
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any
 
+import msgspec
 import trio
 from msgspec.structs import replace
 
@@ -23,6 +23,7 @@ from daxpy.workers.commits import Announcer
 from daxpy.workers.messages import CallOutcome, ForwardedCaller
 from daxpy.workers.tickets import LentSchema, terms_of
 from daxstore.protocol.model.errors import DynamoError
+from daxstore.protocol.operations import request_type
 from daxstore.protocol.pending import Later, Pending, spawn, then
 from daxstore.protocol.requests.names import table_name
 from daxstore.protocol.requests.shapes import LARGE_BODY
@@ -78,7 +79,8 @@ class Answering:
 
     def _submit(self, message: messages.Submit) -> Later[bytes]:
         assert self._proxy.store is not None
-        return self._proxy.store.submit(pickle.loads(message.pickled), message.region)
+        request = msgspec.msgpack.decode(message.request, type=request_type(message.operation))
+        return self._proxy.store.submit(request, message.region, message.request)
 
     def _answer_call(self, message: messages.AnswerCall) -> Later[CallOutcome]:
         route, answer_call = self._answerer(

@@ -43,7 +43,9 @@ class Submit(_WorkerMessage, frozen=True):
     """Like `Send`, for a request to the store that is already parsed."""
 
     region: str
-    pickled: bytes
+    operation: str
+    request: bytes
+    """The request as MessagePack."""
 
 
 class AnswerCall(_WorkerMessage, frozen=True):

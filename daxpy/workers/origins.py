@@ -1,8 +1,8 @@
 """A worker's origin, in its two forms: the worker's own view of the store, or the owner."""
 
-import pickle
 from typing import NoReturn
 
+import msgspec
 from cachetools import LRUCache
 
 from daxpy.cache.tables import CachedTable, Tables
@@ -20,6 +20,8 @@ from daxstore.protocol.requests.items import PutItem
 from daxstore.protocol.requests.shapes import LARGE_BODY
 from daxstore.store import Store
 
+_encode = msgspec.msgpack.Encoder().encode
+
 
 class SnapshotOrigin(BundledOrigin):
     """Reads items and pages from the worker's snapshot, and sends valid calls of other kinds on."""
@@ -31,13 +33,13 @@ class SnapshotOrigin(BundledOrigin):
     def send(self, call: Call) -> Later[bytes]:
         if call.route.traits.cache:
             return super().send(call)
-        # The owner unpickles whole items two to four times as fast as it would check them again.
-        # Expressions gain nothing, since it memoises their parsing, and pickle cannot be sliced.
+        # The owner decodes checked items several times as fast as it would check them again.
+        # Expressions gain nothing, since it memoises their parsing. A large body needs slices.
         request = call.request()
         is_plain_put = type(request) is PutItem and request.write.condition is None
         if (is_plain_put or type(request) is BatchWriteItem) and len(call.body) <= LARGE_BODY:
-            pickled = pickle.dumps(request, pickle.HIGHEST_PROTOCOL)
-            return self._owner.call(Submit(call.route.region, pickled), bytes)
+            message = Submit(call.route.region, call.route.operation, _encode(request))
+            return self._owner.call(message, bytes)
         return self._owner.call(Send("", call.route, call.body), bytes)
 
 

@@ -1,6 +1,7 @@
 """What can be done to one item. Single calls, batches, transactions and PartiQL all share these.
 
-`table` is a name or an ARN, as the client gave it. Keys and items are canonical.
+`table` is a name or an ARN, as the client gave it. Keys and items are canonical. Puts and
+deletes are tagged, so that a checked batch can be sent to another process.
 """
 
 from collections.abc import Sequence
@@ -21,7 +22,7 @@ class Get(msgspec.Struct):
     projection: Projection | None = None
 
 
-class Put(msgspec.Struct):
+class Put(msgspec.Struct, tag=True):
     action: ClassVar[str] = "PutItem"
 
     table: str
@@ -46,7 +47,7 @@ class Update(msgspec.Struct):
     old_on_failure: bool = False
 
 
-class Delete(msgspec.Struct):
+class Delete(msgspec.Struct, tag=True):
     action: ClassVar[str] = "DeleteItem"
 
     table: str
