@@ -5,8 +5,7 @@
 #
 # With no arguments it listens on loopback, for containers that share its network.
 
-# The full image has a C compiler, which hdrhistogram needs on ARM.
-FROM python:3.11 AS build
+FROM python:3.11-slim AS build
 WORKDIR /src
 COPY pyproject.toml README.md LICENSE ./
 COPY daxpy daxpy

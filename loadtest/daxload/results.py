@@ -1,11 +1,12 @@
 """Statistics: rounds become results, and results become ratios. This is also the JSON format."""
 
 import statistics
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 
 import msgspec
-from hdrh.histogram import HdrHistogram
 
 from daxload.measurement import Measurement, SeriesKey
 from daxload.scenarios import Scenario
@@ -14,7 +15,6 @@ from daxload.scenarios import Scenario
 BUSY_LIMIT = 0.9
 # Points of the latency plot, evenly spaced in nines: 1 is the 90th percentile, 2 the 99th.
 _CURVE = [100 - 100 / 10 ** (step / 10) for step in range(51)]
-_MAX_MICROSECONDS = 2**32
 
 
 class Latency(msgspec.Struct):
@@ -184,18 +184,20 @@ def _ratio(subject: Result, other: Result, against: str) -> Ratio:
 
 
 def _latency(counts: Iterable[Counter[int]]) -> Latency | None:
-    histogram = HdrHistogram(1, _MAX_MICROSECONDS, significant_figures=3)
-    for counted in counts:
-        for microseconds, count in counted.items():
-            histogram.record_value(microseconds, count)
-    total = histogram.get_total_count()
-    if not total:
+    """Exact percentiles, by nearest rank. `counts` are of microseconds."""
+    merged = sum(counts, Counter[int]())
+    if not merged:
         return None
+    values = sorted(merged)
+    ranks = list(accumulate(merged[value] for value in values))
+    total = ranks[-1]
+
+    def at(percentile: float) -> float:
+        return values[bisect_left(ranks, round(total * percentile / 100, 6))] / 1000
+
     curve = [percentile for percentile in _CURVE if (100 - percentile) * total >= 100]
-    named = [50, 90, 99, 99.9, 100]
-    at = histogram.get_percentile_to_value_dict(named + curve)
-    p50, p90, p99, p999, most = (at[percentile] / 1000 for percentile in named)
-    return Latency(total, p50, p90, p99, p999, most, [(round(p, 5), at[p] / 1000) for p in curve])
+    p50, p90, p99, p999, most = map(at, (50, 90, 99, 99.9, 100))
+    return Latency(total, p50, p90, p99, p999, most, [(round(p, 5), at(p)) for p in curve])
 
 
 def _median(values: Iterable[float | None]) -> float | None:

@@ -6,7 +6,7 @@ import socket
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -48,12 +48,21 @@ def load(directory, count, item_size):
     return keys
 
 
-def test_a_hot_item_takes_no_more_memory_than_it_is_charged(tmp_path):
-    """The head is as long as an SDK's. A request's buffer must leave no hole beside its entry."""
+@contextmanager
+def sidecar_of(*arguments):
+    environment = os.environ | {"DAXPY_CACHE__SOLE_WRITER": "true"}
+    environment = {name: value for name, value in environment.items() if "ACCESS_KEY" not in name}
+    with serving(*arguments) as origin, serving("--upstream", origin.url, env=environment) as proxy:
+        yield proxy
+
+
+@pytest.mark.parametrize("start", [serving, sidecar_of])
+def test_a_hot_item_takes_no_more_memory_than_it_is_charged(tmp_path, start):
+    """The head is as long as an SDK's. A socket's buffer must leave no hole beside an entry."""
     head = b"POST / HTTP/1.1\r\nHost: localhost\r\nX-Amz-Target: DynamoDB_20120810.GetItem\r\n"
     head += b"User-Agent: %b\r\nContent-Length: %%d\r\n\r\n" % (b"x" * 600)
     keys = load(tmp_path, 5000, 920)
-    with serving("--data", tmp_path) as server:
+    with start("--data", tmp_path) as server:
         address = urlsplit(server.url)
         with socket.create_connection((address.hostname, address.port)) as client:
 
