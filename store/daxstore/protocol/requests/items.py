@@ -15,6 +15,7 @@ from daxstore.protocol.requests.actions import (
     Put,
     Update,
     Write,
+    checked_image,
     read_access,
     write_access,
 )
@@ -121,6 +122,17 @@ class _PutItemInput(_WriteInput, kw_only=True):
     item: RawMap
 
     def write(self) -> Put:
+        options = (
+            self.condition_expression,
+            self.expression_attribute_names,
+            self.expression_attribute_values,
+            self.expected,
+            self.conditional_operator,
+            self.return_values,
+            self.return_values_on_condition_check_failure,
+        )
+        if options == (None, None, None, None, None, "NONE", "NONE"):  # as in most puts
+            return Put(self.table_name, checked_image(self.item))
         self.refuse_new_values()
         return self.parsed_put(self.table_name, self.item)
 
