@@ -29,13 +29,14 @@ from daxstore.engine.directory import (
 )
 from daxstore.engine.entries import DELETE, PUT, CheckedReads, checksum
 from daxstore.engine.reader import FileReader
+from daxstore.engine.recent import LARGEST, RecentWrites
 from daxstore.engine.rewriting import prepare
 from daxstore.engine.threads import in_thread
 
 # The WAL is checkpointed when it passes this size. It is four times SQLite's default, so that
 # a page which many commits touch is copied less often.
 _WAL_BYTES = 16 * 1024 * 1024
-_WRITER_CACHE_KIB = 32 * 1024  # larger than the reader's cache, which each commit clears
+_WRITER_CACHE_KIB = 24 * 1024  # larger than the reader's cache, which each commit clears
 # Other tasks run after this many statements or bytes: about a third of a millisecond.
 _STATEMENTS_PER_TURN = 64
 _BYTES_PER_TURN = 2 * CHUNK_BYTES
@@ -78,6 +79,7 @@ class DiskEngine:
         self._on_damage = on_damage
         self._met_damage = False
         self._renew_readers = renew_readers
+        self._recent = RecentWrites()
         self._has_deleted = True  # perhaps before a kill
         self._has_shrunk = False
         binding(self._encrypted)  # so that a missing extra is reported before anything is made
@@ -91,8 +93,9 @@ class DiskEngine:
             self._writer = stack.enter_context(closing(connect(path, key)))
             self._writer.executescript(_SETUP)
             self._writer.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-            self._written = CheckedReads(self._writer, self._note_damage)
-            self.committed = stack.enter_context(closing(FileReader(directory, key, on_damage)))
+            self._written = CheckedReads(self._writer, self._note_damage, self._recent.values)
+            self.committed = FileReader(directory, key, on_damage, self._recent.values)
+            stack.callback(self.committed.close)
             self._connections = stack.pop_all()
 
     async def begin(self) -> View:
@@ -109,11 +112,12 @@ class DiskEngine:
             if self._met_damage:  # SQLite has made this transaction read-only
                 self._met_damage = False
                 await self.begin()
-            await self._write(batch)
+            recent = await self._write(batch)
             if self._durable:
                 await in_thread(partial(self._writer.execute, "COMMIT"))
             else:
                 self._writer.commit()
+            self._recent.apply(recent)
             self.committed.renew()
 
     async def reclaim(self) -> bool:
@@ -157,8 +161,12 @@ class DiskEngine:
         self._met_damage = True
         self._on_damage()
 
-    async def _write(self, batch: Batch) -> None:
-        """Blobs are bound as `bytearray`, for the reason that `CheckedReads` gives."""
+    async def _write(self, batch: Batch) -> list[tuple[bytes, bytes | None]]:
+        """Returns what `RecentWrites` is to apply, if the commit succeeds.
+
+        Blobs are bound as `bytearray`, for the reason that `CheckedReads` gives.
+        """
+        recent = []
         deletes: list[tuple[bytearray]] = []
         puts: list[tuple[bytearray, int, bytearray]] = []
         statements, room = _STATEMENTS_PER_TURN, _BYTES_PER_TURN
@@ -168,12 +176,14 @@ class DiskEngine:
             else:
                 puts.append((bytearray(key), checksum(key, value), bytearray(value)))
                 room -= len(value)
+            recent.append((key, value if value and len(value) <= LARGEST else None))
             statements -= 1
             if not statements or room < 0:
                 self._execute(deletes, puts)
                 deletes, puts, statements, room = [], [], _STATEMENTS_PER_TURN, _BYTES_PER_TURN
                 await trio.lowlevel.checkpoint()
         self._execute(deletes, puts)
+        return recent
 
     def _execute(self, deletes: list[Any], puts: list[Any]) -> None:
         if deletes:

@@ -9,7 +9,7 @@ Finding an entry or overwriting one never touches the witness. This is part of t
 """
 
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from zlib_ng.zlib_ng import crc32  # the same function as zlib's, and four times as fast
@@ -58,6 +58,7 @@ _SIGNS_OF_DAMAGE = {
     sqlite3.SQLITE_TOOBIG,
     sqlite3.SQLITE_ERROR,  # from DELETE, or from SQLCipher for a page that fails its check
 }
+NOTHING_KNOWN: Mapping[bytes, bytes] = {}
 
 
 def checksum(key: bytes, value: bytes) -> int:
@@ -77,17 +78,24 @@ def means_damage(error: Exception) -> bool:
 class CheckedReads:
     """A `View` through `connection`. It calls `on_damage` before it raises `DamageError`.
 
+    `known` has the present values of some keys, for which SQLite is not asked.
     Keys are bound as `bytearray`, the one kind of blob for which sqlite3 seeks no adapter.
     """
 
     def __init__(
-        self, connection: sqlite3.Connection, on_damage: Callable[[], None] = lambda: None
+        self,
+        connection: sqlite3.Connection,
+        on_damage: Callable[[], None] = lambda: None,
+        known: Mapping[bytes, bytes] = NOTHING_KNOWN,
     ) -> None:
         self._connection = connection
         self._execute = connection.cursor().execute
         self._on_damage = on_damage
+        self._known = known.get
 
     def get(self, key: bytes) -> bytes | None:
+        if (value := self._known(key)) is not None:
+            return value
         try:
             found = self._execute(_GET, (bytearray(key),)).fetchone()
         except self._connection.DatabaseError as error:

@@ -1,14 +1,16 @@
 """Both engines against a plain dict, and what is particular to the disk."""
 
+import errno
 import random
 import stat
+from contextlib import closing
 from itertools import chain
 
 import pytest
 import trio
 import trio.lowlevel
 
-from daxstore.engine import StorageError, disk, walk
+from daxstore.engine import StorageError, disk, recent, walk
 from daxstore.engine.base import CHUNK_BYTES
 from daxstore.engine.disk import DiskEngine
 from daxstore.engine.memory import MemoryEngine
@@ -97,3 +99,31 @@ def test_a_directory_is_opened_once_at_a_time(tmp_path):
         DiskEngine(tmp_path)
     first.close()
     DiskEngine(tmp_path).close()
+
+
+async def test_recent_writes_stay_right_and_within_their_budget(tmp_path, monkeypatch):
+    """A value may be kept, deleted, replaced by one that is too large to keep, or pushed out."""
+    monkeypatch.setattr(recent, "BUDGET", 8000)
+    rng, model = random.Random(2), {}
+    keys = [bytes([n]) for n in range(30)]
+    with closing(DiskEngine(tmp_path, durable=False)) as engine:
+        for _ in range(100):
+            sizes = {key: rng.choice([0, 500, 500, recent.LARGEST + 1]) for key in keys}
+            batch = {key: rng.randbytes(sizes[key]) or None for key in rng.sample(keys, 8)}
+            await commit(engine, batch)
+            model |= batch
+            for view in engine.committed, await engine.begin():
+                assert [view.get(key) for key in keys] == [model.get(key) for key in keys]
+            assert 0 < sum(map(len, engine._recent.values.values())) < 8000
+
+
+async def test_a_failed_commit_leaves_no_recent_write(tmp_path, monkeypatch):
+    async def full_disk(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with closing(DiskEngine(tmp_path)) as engine:
+        await commit(engine, {b"key": b"old"})
+        monkeypatch.setattr(disk, "in_thread", full_disk)
+        with pytest.raises(StorageError, match="No space"):
+            await commit(engine, {b"key": b"new"})
+        assert engine.committed.get(b"key") == (await engine.begin()).get(b"key") == b"old"

@@ -24,11 +24,8 @@ MAX_NAME_BYTES = 65535
 
 # The developer guide, "Item sizes and formats": a list or map costs 3 bytes, and 1 per element.
 _CONTAINER_BYTES = 3
-# Short numbers, such as counts and prices, recur. Long ones, such as times and ids, do not.
-_SHORT_NUMBER = 6
-_MAX_KNOWN_NUMBERS = 4096
-_known_sizes: dict[str, int] = {}
-"""The sizes of short canonical numbers that have been checked."""
+# An item may hold 133,000 of these.
+_SMALL_NUMBER_SIZES = {text: numbers.size(text) for text in map(str, range(1000))}
 
 ITEM_TOO_LARGE = "Item size has exceeded the maximum allowed size"
 NAME_TOO_LARGE = f"Attribute name is too large, must be less than {MAX_NAME_BYTES + 1} bytes"
@@ -81,7 +78,11 @@ def _check_values(values: Iterable[Value], depth: int) -> int:
         if type(text := value.get("S")) is str:
             size += len(text) if text.isascii() else len(text.encode())
         elif type(text := value.get("N")) is str:
-            size += _known_sizes.get(text) or _check_number(value, text)
+            if text in _SMALL_NUMBER_SIZES:
+                size += _SMALL_NUMBER_SIZES[text]
+            else:
+                value["N"] = text = numbers.canonical(text)
+                size += numbers.size(text)
         elif type(members := value.get("M")) is dict:
             if depth >= MAX_DEPTH and members:
                 raise too_deep()
@@ -94,33 +95,20 @@ def _check_values(values: Iterable[Value], depth: int) -> int:
             size += 1
         else:
             ((kind, content),) = value.items()
-            if kind in SET_TYPES and content is not None:
-                value[kind] = content = _canonical_set(kind, content)
-            else:
-                value[kind] = content = _canonical(kind, content, depth)
+            value[kind] = content = _canonical(kind, content, depth)
             size += _SIZES[kind](content)
     return size
 
 
-def _check_number(value: Value, text: str) -> int:
-    value["N"] = text = numbers.canonical(text)
-    size = numbers.size(text)
-    if len(text) <= _SHORT_NUMBER:
-        if len(_known_sizes) >= _MAX_KNOWN_NUMBERS:
-            _known_sizes.clear()
-        _known_sizes[text] = size
-    return size
-
-
 def _canonical(kind: str, content: object, depth: int) -> Any:
-    """The content of a binary, or content of the wrong JSON type for its `kind`."""
+    """The content of a binary or a set, or content of the wrong JSON type for its `kind`."""
     if content is None or kind not in TYPES:
         raise _no_type()
     if kind == "M" and depth >= MAX_DEPTH and content:
         raise too_deep()
     if kind in ("M", "L"):
         raise wrong_type(content, dict[str, Any] if kind == "M" else list[Any])
-    return _CANONICAL[kind](content)
+    return _canonical_set(kind, content) if kind in SET_TYPES else _CANONICAL[kind](content)
 
 
 def check_names(names: Collection[str]) -> None:
@@ -238,7 +226,7 @@ def _values_size(values: Iterable[Value]) -> int:
         if text is not None:
             size += len(text) if text.isascii() else len(text.encode())
         elif (text := value.get("N")) is not None:
-            size += _known_sizes.get(text) or numbers.size(text)
+            size += _SMALL_NUMBER_SIZES.get(text) or numbers.size(text)
         else:
             (kind,) = value
             size += _SIZES[kind](value[kind])
