@@ -20,6 +20,7 @@ import trio
 from daxstore.engine import View
 from daxstore.engine.reader import FileReader
 from daxstore.engine.threads import in_thread
+from daxstore.protocol.model.errors import ThrottlingException
 from daxstore.protocol.pending import Pending
 
 if sys.platform != "win32":
@@ -31,6 +32,8 @@ Prefetch = Callable[[View], None]
 _THREADS = 4
 CHECK_EVERY = 16  # reads of one item. Asking the kernel takes half as long as such a read.
 _MAX_EARNED = 256
+# A request stays queued when its client hangs up. The writer's queue has the same limit.
+MAX_QUEUED = 16_384
 _MAX_BATCH = 16  # the prefetches that share one trip to a thread
 
 
@@ -66,6 +69,8 @@ class Prefetcher:
 
     def start(self, prefetch: Prefetch) -> Pending[None]:
         """Settles when the prefetch has ended, in whatever way."""
+        if len(self._queue) >= MAX_QUEUED:
+            raise ThrottlingException("Too many requests are waiting for the disk")
         outcome: Pending[None] = Pending()
         self._queue.append((prefetch, outcome))
         if self._tasks < _THREADS:
@@ -76,7 +81,8 @@ class Prefetcher:
     async def _run(self) -> None:
         while queue := self._queue:
             batch = [queue.popleft() for _ in range(min(len(queue), _MAX_BATCH))]
-            await in_thread(partial(self._prefetch, [prefetch for prefetch, _ in batch]))
+            with suppress(RuntimeError):  # If no thread can start, the requests go without.
+                await in_thread(partial(self._prefetch, [prefetch for prefetch, _ in batch]))
             for _, outcome in batch:
                 outcome.resolve(None)
         self._tasks -= 1

@@ -1,7 +1,7 @@
 """Waits for the disk in a thread, at less cost than `trio.to_thread.run_sync`.
 
 That function's limiter, context, thread name and checkpoints take more of the processor than a
-small commit does. An engine has one writing task, so it needs none of them.
+small commit does. The writer and the prefetcher limit their own tasks, and need none of that.
 """
 
 from collections.abc import Callable

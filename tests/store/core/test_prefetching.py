@@ -17,7 +17,11 @@ from daxstore.engine.directory import DATABASE_FILE, Key
 from daxstore.engine.disk import DiskEngine
 from daxstore.engine.entries import CheckedReads
 from daxstore.engine.reader import FileReader
-from daxstore.protocol.model.errors import ResourceNotFoundException, ValidationException
+from daxstore.protocol.model.errors import (
+    ResourceNotFoundException,
+    ThrottlingException,
+    ValidationException,
+)
 from daxstore.protocol.model.keys import item_key
 from daxstore.protocol.operations import request_type
 from daxstore.protocol.pending import Pending, wait
@@ -127,6 +131,25 @@ async def test_prefetching_ends_when_the_disk_is_quiet(store, disk):
     replies = [submit(store, "GetItem") for _ in range(20)]
     assert [isinstance(reply, Pending) for reply in replies] == [True] * 8 + [False] * 12
     assert len({await wait(reply) for reply in replies}) == 1
+
+
+async def test_only_so_many_requests_wait_for_a_slow_disk(store, disk, monkeypatch):
+    monkeypatch.setattr(prefetcher, "MAX_QUEUED", 3)
+    disk.stay_busy()
+    replies = [submit(store, "GetItem") for _ in range(3)]
+    with pytest.raises(ThrottlingException, match="waiting for the disk"):
+        submit(store, "GetItem")
+    assert len({await wait(reply) for reply in replies}) == 1
+    assert await store.call("GetItem", **GET) == {"Item": key(1)}
+
+
+async def test_a_read_is_answered_when_no_thread_can_start(store, disk, monkeypatch):
+    def refuse(*_):
+        raise RuntimeError("can't start new thread")
+
+    disk.stay_busy()
+    monkeypatch.setattr(trio.lowlevel, "start_thread_soon", refuse)
+    assert await store.call("GetItem", **GET) == {"Item": key(1)}
 
 
 async def test_a_prefetched_read_sees_the_latest_write(store, disk):
