@@ -98,7 +98,7 @@ class Admin:
 
     def probe(self, head: Head) -> Handler | None:
         """The handler of a health or readiness check, which anyone may make."""
-        path = head.path.partition("?")[0] if head.method == "GET" else ""
+        path = head.bare_path if head.method == "GET" else ""
         if path in ("/", "/healthz"):
             return lambda _: self._healthy
         return self._readiness if path == "/readyz" else None
@@ -129,7 +129,7 @@ class Admin:
             return probe
         if head.origin or not self._has_keys:
             refuse_web_pages(head, settings)
-        if head.method == "GET" and head.path.partition("?")[0] == "/metrics":
+        if head.method == "GET" and head.bare_path == "/metrics":
             return guarded(head)
         raise Refusal(404, "This listener serves only /healthz, /readyz and /metrics")
 

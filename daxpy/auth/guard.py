@@ -103,7 +103,7 @@ class Guard:
         HTTP Basic is accepted too. `route` is called only for an authorised caller."""
 
         def answer(key: KeySettings | None, request: HttpRequest) -> Later[Response]:
-            is_scrape = head.method == "GET" and head.path.partition("?")[0] == "/metrics"
+            is_scrape = head.method == "GET" and head.bare_path == "/metrics"
             if key is None or not (key.permissions is None or (key.metrics and is_scrape)):
                 return _NOT_ADMIN
             return route(head)(request)

@@ -79,13 +79,6 @@ class ProcessFigures(msgspec.Struct, kw_only=True):
             else:
                 own[:] = sorted(own + more)[-RECENT_CALLS:]
 
-    def encode(self) -> bytes:
-        return msgspec.msgpack.encode(self)
-
-    @staticmethod
-    def decode(encoded: bytes) -> "ProcessFigures":
-        return msgspec.msgpack.decode(encoded, type=ProcessFigures)
-
 
 def add_to(totals: dict[K, Any], more: Mapping[K, Any]) -> None:
     for key, value in more.items():

@@ -15,8 +15,6 @@ from daxpy.http.messages import Handler, Head, HttpRequest, Layout, Response, Ro
 from daxpy.http.reader import RequestReader
 from daxpy.net.connection import ALLOWANCE, INPUT, LINGER, Connection, Need, SharedState, Transport
 from daxstore.protocol.model.errors import DynamoError
-from daxstore.protocol.operations import REQUESTS
-from daxstore.protocol.requests.base import Request
 
 # A Head is a few hundred bytes, and at worst as large as the limit on heads.
 _MAX_ROUTES = 1024
@@ -37,8 +35,7 @@ _REFUSED = Envelope(
 
 
 def _only_reads(head: Head) -> bool:
-    traits = REQUESTS.get(head.target.partition(".")[2], Request)
-    return head.method == "GET" or traits.changes == "nothing"
+    return head.method == "GET" or head.traits.changes == "nothing"
 
 
 class HttpProtocol:

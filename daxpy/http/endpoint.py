@@ -9,8 +9,6 @@ from daxpy.calls import AMZ_JSON, Call, Caller, Route
 from daxpy.http.errors import response_for
 from daxpy.http.messages import Handler, Head, HttpRequest, RelayedResponse, Response
 from daxpy.service import Service
-from daxstore.protocol.operations import REQUESTS
-from daxstore.protocol.requests.base import Request
 
 _Headers = dict[tuple[CacheOutcome, Reason | None], tuple[tuple[str, str], ...]]
 _CACHE_HEADERS: _Headers = {
@@ -36,8 +34,7 @@ def refusal(head: Head, error: Exception) -> Response:
 
 def _headers_of(head: Head) -> _Headers:
     """By the cache's outcome and its reason. Only replies to reads say what the cache did."""
-    is_read = REQUESTS.get(head.target.partition(".")[2], Request).reads_items
-    return _CACHE_HEADERS if is_read else _NO_HEADERS
+    return _CACHE_HEADERS if head.traits.reads_items else _NO_HEADERS
 
 
 class _JsonCodec:

@@ -18,7 +18,9 @@ from zlib_ng.zlib_ng import crc32
 
 from daxpy.calls import AMZ_JSON
 from daxpy.head_templates import Places
+from daxstore.protocol.operations import REQUESTS
 from daxstore.protocol.pending import Later
+from daxstore.protocol.requests.base import Request
 
 GZIP_WINDOW = 16 + zlib.MAX_WBITS  # This `wbits` makes zlib use gzip's format.
 
@@ -47,6 +49,16 @@ class Head(msgspec.Struct, frozen=True):
     target: str = ""
     credential: str = ""
     gzip: bool = False
+
+    @property
+    def bare_path(self) -> str:
+        """The path without the query."""
+        return self.path.partition("?")[0]
+
+    @property
+    def traits(self) -> type[Request]:
+        """The request type of the operation in `target`, as for `Route.traits`."""
+        return REQUESTS.get(self.target.partition(".")[2], Request)
 
 
 class Layout:

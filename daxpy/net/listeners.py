@@ -64,8 +64,11 @@ def _listen_on_all(
 
 
 def _keep_alive(listener: socket.socket) -> None:
-    """Its connections inherit this. Those of DAX clients may idle for ever, so probes
-    have to find the clients that vanished, and keep the rest known to a NAT or a load balancer."""
+    """Turn on TCP keep-alive, which accepted connections inherit.
+
+    A DAX client may idle for ever. The probes find those that have vanished, and keep the others
+    known to a NAT or a load balancer.
+    """
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
     if sys.platform == "linux":
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, _KEEP_ALIVE_SECONDS)

@@ -35,7 +35,7 @@ _TURN = 1e-3
 # A client in a tight loop sends its next request sooner than Trio can park this task and wake it,
 # so the poller is asked again for this long before parking.
 _SPIN = 60e-6
-# There is no spinning after a park longer than this, because such clients are too slow to gain.
+# After a park longer than this the task does not spin, since its clients are too slow to gain.
 _SHORT_PARK = 250e-6
 # When this many sockets are ready at once, more will soon be. The task then waits in the poller
 # for up to a turn, which costs a sixth less than spinning and parking between batches.

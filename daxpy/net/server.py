@@ -20,7 +20,7 @@ from daxstore.protocol.model.errors import ServiceUnavailable
 
 __all__ = ["Limits", "SocketServer", "Statistics", "open_listeners"]
 
-# These descriptors are kept for the store's files, the upstream pool, the listeners.
+# These descriptors are kept for the store's files, the upstream pool and the listeners.
 _RESERVED_DESCRIPTORS = 256
 # One in this many reserved descriptors may be used to send a refusal to an excess client.
 _TURNED_AWAY_SHARE = 8

@@ -12,9 +12,9 @@ _RUN, _RUN_GAP = 8, 0.5  # hits, and seconds
 
 
 class Sampler:
-    """Takes calls evenly, at a stride that suits the last window's rate, or the widest in a burst.
+    """Takes every nth call. The last window's rate decides n, and a burst raises it to the most.
 
-    The path of a hit counts down by itself, because a call of `is_due` would cost it 1%.
+    The path of a hit decrements `countdown` itself, because calling `is_due` would cost it 1%.
     """
 
     __slots__ = ("_seen", "_stride", "_taken", "countdown", "takes_all", "weight", "window_ends")

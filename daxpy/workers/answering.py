@@ -64,7 +64,7 @@ class Answering:
 
     def with_latest_figures(self, route: Router, head: Head) -> Handler:
         handler = route(head)
-        if head.path.partition("?")[0] not in _PAGES_OF_FIGURES:
+        if head.bare_path not in _PAGES_OF_FIGURES:
             return handler
         return lambda request: spawn(self._nursery, self._refresh_figures).then(
             lambda _: handler(request)

@@ -1,6 +1,5 @@
 """Verifies stored data: every checksum, and each table's indexes and counts against its items."""
 
-from base64 import b64encode
 from collections import Counter
 from collections.abc import Callable, Iterator
 
@@ -13,12 +12,10 @@ from daxstore.core.vector_entries import ENTRIES, held_part, vector_entry
 from daxstore.engine import DamageError, View
 from daxstore.engine.base import CHUNK_ENTRIES, KeyValue
 from daxstore.expiry.backfill import is_backfilling
-from daxstore.protocol.model import numbers
 from daxstore.protocol.model.images import Image
-from daxstore.protocol.model.keys import HASH_BYTES, SPACE_BYTES, encode_part, prefix_bounds, resume
+from daxstore.protocol.model.keys import SPACE_BYTES, decode_key, encode_part, prefix_bounds, resume
 from daxstore.protocol.model.rows import Row
 from daxstore.protocol.model.table import Index, Table, VectorIndex
-from daxstore.protocol.model.values import Item
 
 
 def find_faults(view: View, advance: Callable[[int], None]) -> Iterator[str]:
@@ -57,8 +54,7 @@ class _DirectoryCheck:
         space = error.key[:SPACE_BYTES]
         self._unreadable.add(space)
         if error.is_confined and (table := self._tables.get(space)):
-            key = msgspec.json.encode(_key_values(table, error.key)).decode()
-            yield f"{self._place(space)}: the item {key} is damaged"
+            yield f"{self._place(space)}: the item {_shown(table, error.key)} is damaged"
         elif error.is_confined:
             yield f"{self._place(error.key)}: an entry is damaged"
         else:
@@ -81,7 +77,7 @@ class _DirectoryCheck:
             except DamageError:
                 continue  # it is reported with its own space
             if stored is None or not expected(stored):
-                shown = msgspec.json.encode(_key_values(table, key)).decode()
+                shown = _shown(table, key)
                 yield f"{self._place(entry_key)}: the entry of {shown} is missing or wrong"
 
     def compare_counts(self) -> Iterator[str]:
@@ -142,26 +138,6 @@ def _holds(entry: Image) -> Callable[[bytes], bool]:
     return lambda stored: Row.unpack(stored).item() == entry.item
 
 
-def _key_values(table: Table, stored_key: bytes) -> Item:
-    """Undoes `keys.item_key`, since a damaged item cannot tell its own key."""
-    rest = stored_key[SPACE_BYTES + HASH_BYTES :]
-    values: Item = {}
-    for attribute in table.schema.key.attributes:
-        if attribute.type == "N":
-            text, rest = _take_number(rest)
-        else:
-            escaped, _, rest = rest.partition(b"\x00\x01")
-            data = escaped.replace(b"\x00\xff", b"\x00")
-            text = (data if attribute.type == "S" else b64encode(data)).decode()
-        values[attribute.name] = {attribute.type: text}
-    return values
-
-
-def _take_number(encoded: bytes) -> tuple[str, bytes]:
-    if encoded[0] == 2:
-        return "0", encoded[1:]
-    is_negative = encoded[0] == 1
-    plain = bytes(255 - byte for byte in encoded) if is_negative else encoded
-    end = plain.index(0, 2)
-    text = f"{'-' * is_negative}0.{plain[2:end].decode()}e{plain[1] - 129}"
-    return numbers.canonical(text), encoded[end + 1 :]
+def _shown(table: Table, stored_key: bytes) -> str:
+    """An item's key as DynamoDB JSON. It is decoded, since a damaged item cannot tell its own."""
+    return msgspec.json.encode(decode_key(table.schema.key, stored_key[SPACE_BYTES:])).decode()

@@ -52,7 +52,7 @@ class ConsoleAccess:
             return None
         if head.method == "POST" and head.target:
             return self._call(self._checked(head)) if is_own else None
-        path = head.path.partition("?")[0]
+        path = head.bare_path
         if (head.method, path) == ("POST", HOT_KEYS):
             return self._for_readers(self._checked(head))
         if head.method != "GET" or not path.startswith("/console"):

@@ -5,6 +5,7 @@ number is unique in the whole database and stands for its commit time (see `time
 position in a log is also a point in time. A table whose log has no hold logs nothing.
 """
 
+from collections.abc import Iterator
 from functools import partial
 
 import msgspec
@@ -16,7 +17,7 @@ from daxstore.core.read_view import ReadView
 from daxstore.core.records import Records
 from daxstore.core.timeline import END_OF_TIME as END_OF_TIME
 from daxstore.core.transaction import LARGE_BYTES, Transaction
-from daxstore.engine import View
+from daxstore.engine import View, walk
 from daxstore.engine.base import CHUNK_ENTRIES
 from daxstore.protocol.model.keys import Bounds
 from daxstore.protocol.model.rows import Row
@@ -84,6 +85,14 @@ def read(
     return [_decode(data) for _, data in entries], more
 
 
+def chunks(
+    view: View, log: bytes, after: int, until: int = END_OF_TIME
+) -> Iterator[list[LogEntry]]:
+    """All the entries with `after < sequence <= until`. Commits may happen between chunks."""
+    for entries in walk(view, _bounds(log, after, until)):
+        yield [_decode(data) for _, data in entries]
+
+
 def last_sequence(view: View) -> int:
     """A sequence number at or above every committed log entry, and below every later one."""
     header = HEADER.get(view)
@@ -119,7 +128,7 @@ def trim(txn: Transaction, log: bytes) -> bool:
     live = {consumer: hold for consumer, hold in held.items() if not hold.has_lapsed(txn)}
     needed = min((hold.needs_after(txn) for hold in live.values()), default=END_OF_TIME)
     last, more = txn.delete_chunk(_bounds(log, 0, needed))
-    if last:  # Holds record what was trimmed: after a clock regression, their window cannot.
+    if last:  # Each hold notes what is gone, since a clock regression moves its window back.
         gone = int.from_bytes(last[len(log) :])
         live = {name: replace(hold, after=max(hold.after, gone)) for name, hold in live.items()}
     if not live and not more:

@@ -30,7 +30,8 @@ Prefetch = Callable[[View], None]
 """Reads what a request will read. It runs in a thread, so it may use nothing but the view."""
 
 _THREADS = 4
-CHECK_EVERY = 16  # reads of one item. Asking the kernel takes half as long as such a read.
+# The kernel is asked for its count once in so many item reads, since asking costs half a read.
+CHECK_EVERY = 16
 _MAX_EARNED = 256
 # A request stays queued when its client hangs up. The writer's queue has the same limit.
 MAX_QUEUED = 16_384
@@ -43,7 +44,7 @@ def blocks_read() -> int:
 
 
 class Prefetcher:
-    """Its tasks run in `nursery`. It is never wanted if `view` is not that of a file."""
+    """Runs prefetches in tasks of `nursery`. Only a `view` that reads a file ever wants one."""
 
     def __init__(self, nursery: trio.Nursery, view: View) -> None:
         self._reader = view if isinstance(view, FileReader) else None

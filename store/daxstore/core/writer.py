@@ -58,7 +58,7 @@ class Writer:
         self._logging_engine = engine if isinstance(engine, LoggingEngine) else None
         self._is_reclaiming = False
         self._suspects = 0
-        """The jobs of a group whose commit met damage. Each runs again alone, to spare the rest."""
+        """How many jobs are to run again alone, because their group's commit met damage."""
         self._turn_ends = 0.0
         self._queue: list[_Queued] = []
         self._idle = trio.lowlevel.ParkingLot()

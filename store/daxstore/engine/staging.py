@@ -50,8 +50,9 @@ class Staging:
 
     def range(self, bounds: Bounds, limit: int = CHUNK_ENTRIES, reverse: bool = False) -> Chunk:
         low, high = bounds
-        staged = self.group | self.job
-        keys = sorted((key for key in staged if low <= key < high), reverse=reverse)
+        writes = chain(self.group.items(), self.job.items())
+        staged = {key: value for key, value in writes if low <= key < high}
+        keys = sorted(staged, reverse=reverse)
         added = ((key, value) for key in keys if (value := _built(staged[key])) is not None)
         stored = chain.from_iterable(walk(self._stored, bounds, limit, reverse))
         untouched = (entry for entry in stored if entry[0] not in staged)

@@ -91,11 +91,8 @@ def _undelivered(view: View, group: Group) -> Iterator[LogEntry]:
 
 
 def _entries(view: View, feed: Feed, after: int, until: int) -> Iterator[LogEntry]:
-    after, until, more = max(after, feed.start), min(until, feed.end), True
-    while more and after < until:
-        entries, more = changelog.read(view, feed.log, after, until)
+    for entries in changelog.chunks(view, feed.log, max(after, feed.start), min(until, feed.end)):
         yield from entries
-        after = entries[-1].sequence if entries else until
 
 
 def _deliver(txn: Transaction, known: Group, page: list[LogEntry]) -> Sliced[None]:

@@ -5,6 +5,7 @@ of them are throttled the call fails.
 """
 
 from collections.abc import Iterable
+from itertools import repeat
 
 from daxstore.core.changes import Change
 from daxstore.core.read_view import ReadView
@@ -21,15 +22,9 @@ from daxstore.protocol.replies import (
     BatchRow,
     batch_get_reply_in_slices,
 )
-from daxstore.protocol.requests.actions import Delete, Put, Write
+from daxstore.protocol.requests.actions import Put, Write
 from daxstore.protocol.requests.batches import BatchGetItem, BatchWriteItem
-from daxstore.protocol.requests.keys import (
-    check_distinct,
-    check_index_keys,
-    key_within,
-    keys_to_read,
-)
-from daxstore.protocol.requests.vector_indexes import check_vectors
+from daxstore.protocol.requests.keys import check_distinct, key_within, keys_to_read
 from daxstore.protocol.slices import SLICE_BYTES, Sliced
 
 # Looking a row up takes as long as copying this many bytes.
@@ -103,7 +98,8 @@ class _BatchReader:
 
 def batch_write_item(txn: Transaction, request: BatchWriteItem) -> Sliced[dict[str, object]]:
     tables = [txn.table(write.table) for write in request.writes]
-    targets = list(map(_locate, tables, request.writes))
+    # In a batch, a put with a bad key gets the same error message as a delete with one.
+    targets = list(map(locate, tables, request.writes, repeat(key_within)))
     check_distinct([target.table.space + target.key for target in targets])
     done: list[LocatedWrite] = []
     changes: list[Change] = []
@@ -131,15 +127,3 @@ def _unprocessed_entry(write: Write) -> object:
     if isinstance(write, Put):
         return {"PutRequest": {"Item": write.image.item}}
     return {"DeleteRequest": {"Key": write.key}}
-
-
-def _locate(table: Table, write: Put | Delete) -> LocatedWrite:
-    """Like `locate`, but a put with a bad key gets the same error message as a delete with one."""
-    if isinstance(write, Delete):
-        return locate(table, write)
-    key = key_within(table.schema, write.key)
-    if table.indexes:
-        check_index_keys(table.schema, write.key)
-    if table.vectors:
-        check_vectors(table.schema, write.image.item)
-    return LocatedWrite(write, table, key)

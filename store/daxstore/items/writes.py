@@ -5,6 +5,8 @@ before it changes anything. `carry_out` makes those that need the item, and writ
 `metered_write` does that within the table's capacity.
 """
 
+from collections.abc import Callable
+
 import msgspec
 
 from daxstore.core.changes import Cause, Change
@@ -23,7 +25,7 @@ from daxstore.protocol.model.errors import (
 from daxstore.protocol.model.images import Image
 from daxstore.protocol.model.schema import TableSchema
 from daxstore.protocol.model.table import Table
-from daxstore.protocol.model.values import MAX_ITEM_BYTES, item_size, size_change
+from daxstore.protocol.model.values import MAX_ITEM_BYTES, Item, item_size, size_change
 from daxstore.protocol.requests.actions import Check, Delete, Put, Update, Write
 from daxstore.protocol.requests.keys import (
     InvalidRequest,
@@ -43,11 +45,13 @@ class LocatedWrite(msgspec.Struct):
     key: bytes
 
 
-def locate(table: Table, write: Write) -> LocatedWrite:
+def locate(
+    table: Table, write: Write, key_of_put: Callable[[TableSchema, Item], bytes] = checked_item_key
+) -> LocatedWrite:
     schema = table.schema
     if isinstance(write, Put):
         outline = write.image.outline
-        key = checked_item_key(schema, outline)
+        key = key_of_put(schema, outline)
         if schema.indexes:
             check_index_keys(schema, outline)
         if schema.vectors:

@@ -90,9 +90,7 @@ class Replicas:
 
     def _read_log(self, table: Table) -> None:
         after = max(self._read_to.get(table.log, 0), self._now() - self._lag)
-        more = True
-        while more:
-            entries, more = changelog.read(self._view, table.log, after)
+        for entries in changelog.chunks(self._view, table.log, after):
             for entry in entries:
                 after = self._read_to[table.log] = entry.sequence
                 for key, row in _overwritten(table, entry):

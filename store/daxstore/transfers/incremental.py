@@ -66,19 +66,17 @@ async def net_changes(
 
 async def _merge_log(database: Database, start: PointInTime, until: int, exported: int) -> None:
     """A run that follows an interrupted one ends with the same records."""
+    merge = partial(_merge, space=start.corrections, exported=exported)
     page: list[changelog.LogEntry] = []
-    after, size, more = start.time, 0, True
-    while more:
-        await trio.lowlevel.checkpoint()
-        entries, more = changelog.read(database.read_view().view, start.log, after, until)
+    size = 0
+    for entries in changelog.chunks(database.read_view().view, start.log, start.time, until):
         page += entries
         size += sum(row.size for each in entries for row in (each.old, each.new) if row)
-        after = entries[-1].sequence if entries else after
-        if not more or len(page) >= PAGE_ENTRIES or size >= PAGE_BYTES:
-            await commit_page(
-                database, partial(_merge, space=start.corrections, exported=exported), page
-            )
+        if len(page) >= PAGE_ENTRIES or size >= PAGE_BYTES:
+            await commit_page(database, merge, page)
             page, size = [], 0
+        await trio.lowlevel.checkpoint()
+    await commit_page(database, merge, page)
 
 
 def _merge(

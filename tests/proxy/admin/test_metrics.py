@@ -2,6 +2,7 @@ import json
 import re
 from pathlib import Path
 
+import msgspec
 import pytest
 import trio
 
@@ -188,10 +189,9 @@ async def test_the_figures_of_other_processes_are_added():
         for each in (client, other_client):
             await table_with_item(each)
             await get(each)
-        sent = (
-            await wait(other.admin._slicer.start(other.admin._figures.of_this_process()))
-        ).encode()
-        proxy.admin._figures.others.figures = lambda: [ProcessFigures.decode(sent)] * 2
+        figures = await wait(other.admin._slicer.start(other.admin._figures.of_this_process()))
+        received = msgspec.msgpack.decode(msgspec.msgpack.encode(figures), type=ProcessFigures)
+        proxy.admin._figures.others.figures = lambda: [received] * 2
         metrics = await scrape(client)
     assert metrics.total("requests_total", table="things", outcome="hit") == 3
     assert metrics.total("request_duration_seconds_count", table="things", outcome="hit") == 3

@@ -18,12 +18,13 @@ part ends itself, so parts can be joined and still compare one by one:
 Every function here takes canonical values. This is part of the stored format.
 """
 
-from binascii import a2b_base64
+from binascii import a2b_base64, b2a_base64
 from typing import Literal
 from zlib import crc32
 
 import msgspec
 
+from daxstore.protocol.model import numbers
 from daxstore.protocol.model.schema import KeyAttribute, KeySchema
 from daxstore.protocol.model.values import Item, Value, value_size
 
@@ -99,6 +100,32 @@ def item_key(schema: KeySchema, item: Item) -> bytes:
     for attribute in schema.sort:
         key += encode_part(item[attribute.name])
     return key
+
+
+def decode_key(schema: KeySchema, key: bytes) -> Item:
+    """The inverse of `item_key`."""
+    rest = key[HASH_BYTES:]
+    values: Item = {}
+    for attribute in schema.attributes:
+        if attribute.type == "N":
+            text, rest = _take_number(rest)
+        else:
+            escaped, _, rest = rest.partition(_END)
+            data = escaped.replace(b"\x00\xff", b"\x00")
+            text = (data if attribute.type == "S" else b2a_base64(data, newline=False)).decode()
+        values[attribute.name] = {attribute.type: text}
+    return values
+
+
+def _take_number(encoded: bytes) -> tuple[str, bytes]:
+    """The number that `encoded` begins with, and the bytes after it."""
+    if encoded[0] == _ZERO:
+        return "0", encoded[1:]
+    is_negative = encoded[0] < _ZERO
+    plain = encoded.translate(_FLIP) if is_negative else encoded
+    end = plain.index(0, 2)
+    text = f"{'-' * is_negative}0.{plain[2:end].decode()}e{plain[1] - _EXPONENT_BIAS}"
+    return numbers.canonical(text), encoded[end + 1 :]
 
 
 def partition_of(schema: KeySchema, key: bytes) -> bytes:

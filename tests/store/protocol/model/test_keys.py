@@ -100,3 +100,16 @@ def test_the_stored_format_is_fixed():
     schema = KeySchema((KeyAttribute("p", "S"),), (KeyAttribute("s", "N"),))
     key = keys.item_key(schema, {"p": {"S": "a"}, "s": {"N": "-2.5"}})
     assert key.hex(" ") == "59 77 a8 a3 61 00 01 01 7d cd ca ff"
+
+
+@given(awkward_bytes, numbers, numbers)
+def test_a_key_decodes_to_its_values(data, first, second):
+    values = {
+        "b": binary(data),
+        "m": {"N": canonical(str(first))},
+        "n": {"N": canonical(str(second))},
+        "s": {"S": data.decode("latin-1")},
+    }
+    parts = tuple(KeyAttribute(name, *value) for name, value in values.items())
+    schema = KeySchema(parts[:2], parts[2:])
+    assert keys.decode_key(schema, keys.item_key(schema, values)) == values
