@@ -254,3 +254,35 @@ def test_only_sighup_makes_workers_read_an_edited_policy(with_keys, tmp_path):
     assert all(secured.allowed())
     with_keys.process.send_signal(signal.SIGHUP)
     until(lambda: not any(secured.allowed()))
+
+
+def test_every_kind_of_value_reaches_the_owner_unchanged(tmp_path):
+    """A plain put and a batch travel as MessagePack, and a conditional put as it was sent."""
+    scalars = {
+        "text": {"S": "\x00é\U0001f600"},
+        "empty": {"S": ""},
+        "number": {"N": "-0." + "9" * 38},
+        "binary": {"B": "AP8="},
+        "flag": {"BOOL": False},
+        "null": {"NULL": True},
+        "texts": {"SS": ["", "a"]},
+        "numbers": {"NS": ["2", "10"]},
+        "binaries": {"BS": ["AA==", "/w=="]},
+    }
+    values = scalars | {"map": {"M": scalars}, "list": {"L": [*scalars.values(), {"M": {}}]}}
+    items = [{"id": {"S": name}} | values for name in ("plain", "batch", "conditional")]
+    with with_item("--data", tmp_path) as (_, connections):
+        call = connections[0].call
+        call("PutItem", TableName="things", Item=items[0])
+        writes = [{"PutRequest": {"Item": items[1]}}, {"DeleteRequest": {"Key": KEY}}]
+        call("BatchWriteItem", RequestItems={"things": writes})
+        absent = "attribute_not_exists(id)"
+        call("PutItem", TableName="things", Item=items[2], ConditionExpression=absent)
+        stored = call("Scan", TableName="things", ConsistentRead=True)[1]["Items"]
+        assert len(stored) == len(items)
+        assert all(each in stored for each in items)
+        options = {"ReturnValues": "ALL_OLD", "ReturnConsumedCapacity": "TOTAL"}
+        assert call("PutItem", TableName="things", Item=items[0], **options)[1] == {
+            "Attributes": items[0],
+            "ConsumedCapacity": {"TableName": "things", "CapacityUnits": 1.0},
+        }
