@@ -125,6 +125,7 @@ def measure(directory, count, size, with_commands):
     """Prints a row for each step. Returns the highest RSS in the store's own steps."""
     write_items(directory / "buckets/pail/in/items.gz", count, size)
     environment = os.environ | {"DAXPY_STORE__BUCKET_ROOT": str(directory / "buckets")}
+    environment["DAXPY_HTTP__IDLE_TIMEOUT"] = "3600"  # `call` is idle while the commands run.
     peaks = []
     with (
         serving("--data", directory / "data", env=environment) as server,
