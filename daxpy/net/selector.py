@@ -35,8 +35,9 @@ _TURN = 1e-3
 # A client in a tight loop sends its next request sooner than Trio can park this task and wake it,
 # so the poller is asked again for this long before parking.
 _SPIN = 60e-6
-# After a park longer than this the task does not spin, since its clients are too slow to gain.
-_SHORT_PARK = 250e-6
+# Most clients are too slow to gain, so spinning is paid for with credit. A spin that finds nothing
+# costs as much as two that find a request have earned, or sixteen parks.
+_FAILED_SPIN, _GOOD_SPIN, _PARK, _MOST_CREDIT = 16, 8, 1, 64
 # When this many sockets are ready at once, more will soon be. The task then waits in the poller
 # for up to a turn, which costs a sixth less than spinning and parking between batches.
 _CROWD = 4
@@ -51,6 +52,7 @@ class SelectorDriver:
         self._poller = poller
         self._transports: dict[int, _SocketTransport] = {}
         self._saw_crowd = False
+        self._credit = 0
         # Every socket is read into this. Reading into new bytes would leave a hole in the heap
         # beside each entry that a miss caches. A slice of an mmap is bytes.
         self._buffer = mmap.mmap(-1, READ_SIZE)
@@ -64,11 +66,10 @@ class SelectorDriver:
     async def run(self) -> None:
         try:
             while True:
-                parked = perf_counter()
                 await trio.lowlevel.wait_readable(self._poller.fileno())
-                spin = _SPIN if perf_counter() - parked < _SHORT_PARK else 0
+                self._credit = min(self._credit + _PARK, _MOST_CREDIT)
                 self._saw_crowd = False
-                while self._work(spin):
+                while self._work():
                     await trio.lowlevel.checkpoint()
         finally:
             for transport in list(self._transports.values()):
@@ -76,11 +77,12 @@ class SelectorDriver:
             self._poller.close()
             self._buffer.close()
 
-    def _work(self, spin: float) -> bool:
+    def _work(self) -> bool:
         """Serve until other tasks are due a turn. Tell whether sockets are probably still ready."""
         poll, shared = self._poller.poll, self._shared
         began = last_busy = perf_counter()
         timeout, self._saw_crowd = _TURN if self._saw_crowd else 0, False
+        is_spinning = False
         while True:
             if events := poll(timeout, _BATCH):
                 self._serve(events)
@@ -90,10 +92,17 @@ class SelectorDriver:
                 return False  # A request waits for another task, which runs once this one parks.
             now = perf_counter()
             if events:
-                last_busy = now
+                if is_spinning:
+                    self._credit = min(self._credit + _GOOD_SPIN, _MOST_CREDIT)
+                last_busy, is_spinning = now, False
                 if now - began > _TURN:
                     return True
-            elif now - last_busy >= spin:
+            elif timeout or self._credit < _FAILED_SPIN:
+                return False
+            elif now - last_busy < _SPIN:
+                is_spinning = True
+            else:
+                self._credit -= _FAILED_SPIN
                 return False
 
     def _serve(self, events: list[tuple[int, int]]) -> None:
