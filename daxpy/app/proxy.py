@@ -69,6 +69,7 @@ class Proxy:
         service.observers.configure(settings.log)
         if store is not None and settings.caches:
             follow_insights(store, service.observers.hot_keys)
+            service.observers.of_hits.append(lambda _: store.expect_hits())
         self.own_keys = own_keys
         self._tls = tls
         self._gate = (

@@ -112,6 +112,13 @@ class Store:
             return after_prefetch(_start_page, self.database, region, request)
         return _start_page(self.database, region, request)
 
+    def expect_hits(self) -> None:
+        """Say that this event loop is serving cache hits, which the disk must not hold up.
+
+        For the next few seconds, requests then wait for the disk in threads.
+        """
+        self.database.prefetcher.expect_hits()
+
     def follow_commits(self, listener: Callable[[CommitNotice], None]) -> None:
         """Call `listener` as each commit becomes visible, before its writes are answered."""
         if not self._followers:

@@ -42,9 +42,11 @@ async def test_a_change_of_role_fails_the_reads_that_wait_for_a_prefetch(tmp_pat
     async with open_store(engine) as leader:
         await leader.call("CreateTable", **table_definition())
         monkeypatch.setattr(prefetcher, "blocks_read", count(0, 1000).__next__)
+        monkeypatch.setattr(prefetcher, "HIT_SECONDS", 100_000)
         node = node_of(leader)
         scan = Scan.parse(b'{"TableName": "things"}')
         async with node.following(engine.committed):
+            node.expect_hits()
             reads = [
                 node.submit(scan),
                 node.read_page("", scan),

@@ -5,8 +5,8 @@ memory. Once the process is seen to read from the disk, each request is first *p
 reads the same entries and throws them away. The request then runs as usual, and finds its pages in
 memory. So a prefetch decides only when a request runs, and never what it answers.
 
-A prefetch triples the CPU time of a read. So each block that comes from the disk earns only one
-prefetch, and a store that seldom misses memory seldom pays.
+A prefetch triples the CPU time of a read. So there are none unless the loop is also serving cache
+hits, and each block that comes from the disk earns only one.
 """
 
 import sys
@@ -14,6 +14,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from math import inf
 
 import trio
 
@@ -33,6 +34,7 @@ _THREADS = 4
 # The kernel is asked for its count once in so many item reads, since asking costs half a read.
 CHECK_EVERY = 16
 _MAX_EARNED = 256
+HIT_SECONDS = 5  # how long after a hit more are expected
 # A request stays queued when its client hangs up. The writer's queue has the same limit.
 MAX_QUEUED = 16_384
 _MAX_BATCH = 16  # the prefetches that share one trip to a thread
@@ -51,9 +53,13 @@ class Prefetcher:
         self._nursery = nursery
         self._blocks = blocks_read()
         self._earned = 0
+        self._hits_until = -inf
         self._until_check = CHECK_EVERY
         self._queue: deque[tuple[Prefetch, Pending[None]]] = deque()
         self._tasks = 0
+
+    def expect_hits(self) -> None:
+        self._hits_until = trio.current_time() + HIT_SECONDS
 
     def is_wanted(self, reads: int = 1) -> bool:
         """Whether to prefetch a request that will read about so many items."""
@@ -62,7 +68,8 @@ class Prefetcher:
             self._until_check = CHECK_EVERY
             if self._reader is not None:
                 before, self._blocks = self._blocks, blocks_read()
-                self._earned = min(self._earned + self._blocks - before, _MAX_EARNED)
+                if self._blocks > before and trio.current_time() < self._hits_until:
+                    self._earned = min(self._earned + self._blocks - before, _MAX_EARNED)
         if self._earned <= 0:
             return False
         self._earned -= reads

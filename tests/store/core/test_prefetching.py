@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 from contextlib import closing, contextmanager
+from functools import partial
 from itertools import count
 
 import msgspec
@@ -12,6 +13,8 @@ import pytest
 import trio
 import trio.testing
 
+from daxpy.app import open_proxy
+from daxpy.settings import Settings
 from daxstore.core import prefetcher
 from daxstore.engine.directory import DATABASE_FILE, Key
 from daxstore.engine.disk import DiskEngine
@@ -26,6 +29,7 @@ from daxstore.protocol.model.keys import item_key
 from daxstore.protocol.operations import request_type
 from daxstore.protocol.pending import Pending, wait
 from daxstore.store import open_store
+from tests.support.plain import PlainClient
 from tests.support.store import table_definition
 
 
@@ -33,6 +37,7 @@ def key(number):
     return {"id": {"S": "p"}, "n": {"N": str(number)}}
 
 
+LONG = 100_000  # seconds
 GET = {"TableName": "things", "Key": key(1)}
 PARTITION = {"KeyConditionExpression": "id = :p", "ExpressionAttributeValues": {":p": {"S": "p"}}}
 CALLS = {
@@ -74,6 +79,7 @@ class Disk:
 
         monkeypatch.setattr(prefetcher, "blocks_read", lambda: self.blocks)
         monkeypatch.setattr(prefetcher, "CHECK_EVERY", 1)
+        monkeypatch.setattr(prefetcher, "HIT_SECONDS", LONG)
         monkeypatch.setattr(FileReader, "unlocked", when_ready)
         monkeypatch.setattr(CheckedReads, "get", noting_get)
         monkeypatch.setattr(CheckedReads, "range", noting_range)
@@ -101,6 +107,7 @@ async def store(disk, tmp_path):
             await store.call("BatchWriteItem", RequestItems={"things": puts})
     async with open_store(DiskEngine(tmp_path)) as store:  # The items are now out of the WAL.
         await trio.testing.wait_all_tasks_blocked()
+        store.expect_hits()
         try:
             yield store
         finally:
@@ -150,6 +157,25 @@ async def test_a_read_is_answered_when_no_thread_can_start(store, disk, monkeypa
     disk.stay_busy()
     monkeypatch.setattr(trio.lowlevel, "start_thread_soon", refuse)
     assert await store.call("GetItem", **GET) == {"Item": key(1)}
+
+
+async def test_prefetching_ends_when_there_are_no_hits_to_protect(store, disk, mock_clock):
+    mock_clock.jump(LONG)
+    disk.stay_busy()
+    assert not isinstance(submit(store, "GetItem"), Pending)
+
+
+async def test_a_hit_through_the_server_starts_prefetching(disk, tmp_path):
+    settings = msgspec.convert({"server": {"port": 0}, "store": {"data": tmp_path}}, Settings)
+    async with open_proxy(settings) as proxy:
+        store = proxy.store
+        await store.call("CreateTable", **table_definition(id="S", n="N"))
+        await store.call("PutItem", TableName="things", Item=key(1))
+        disk.stay_busy()
+        assert not isinstance(submit(store, "GetItem"), Pending)
+        with closing(PlainClient(proxy.url)) as call:
+            await trio.to_thread.run_sync(partial(call, "GetItem", **GET))
+        assert isinstance(submit(store, "GetItem"), Pending)
 
 
 async def test_a_prefetched_read_sees_the_latest_write(store, disk):
