@@ -46,8 +46,6 @@ def as_read(read: Callable[[ReadView, R], object]) -> RequestHandler:
 
     def handle(database: Database, region: str, request: R) -> Later[bytes]:
         reply = read(database.read_view(region), request)
-        if isinstance(reply, bytes):
-            return reply
         if isinstance(reply, GeneratorType):
             return then(database.slicer.start(reply), _encoded)
         return _encoded(reply)

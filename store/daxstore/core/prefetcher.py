@@ -18,6 +18,7 @@ from math import inf
 
 import trio
 
+from daxstore.core.writer import MAX_QUEUED_JOBS
 from daxstore.engine import View
 from daxstore.engine.reader import FileReader
 from daxstore.engine.threads import in_thread
@@ -35,8 +36,7 @@ _THREADS = 4
 CHECK_EVERY = 16
 _MAX_EARNED = 256
 HIT_SECONDS = 5  # how long after a hit more are expected
-# A request stays queued when its client hangs up. The writer's queue has the same limit.
-MAX_QUEUED = 16_384
+MAX_QUEUED = MAX_QUEUED_JOBS  # A request stays queued when its client hangs up.
 _MAX_BATCH = 16  # the prefetches that share one trip to a thread
 
 

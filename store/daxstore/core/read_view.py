@@ -64,7 +64,7 @@ class ReadView:
 
     def table(self, given: str) -> Table:
         """The table whose items a client asks for."""
-        table = self.catalog.get((self.region, given)) or self.find_table(given)
+        table = self.find_table(given)
         if table is None or table.status != "ACTIVE":
             raise ResourceNotFoundException(_NOT_FOUND)
         return table

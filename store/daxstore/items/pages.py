@@ -10,7 +10,7 @@ from daxstore.protocol.model.capacity import READ_UNIT_BYTES, Consumed
 from daxstore.protocol.model.errors import ValidationException
 from daxstore.protocol.model.keys import SPACE_BYTES, Bounds, item_key, resume
 from daxstore.protocol.model.picking import item_decoder
-from daxstore.protocol.model.rows import HEADER, Row
+from daxstore.protocol.model.rows import HEADER, JSON_START, Row
 from daxstore.protocol.model.schema import IndexSchema
 from daxstore.protocol.model.table import Table
 from daxstore.protocol.model.values import Item
@@ -34,7 +34,6 @@ _SPLICED_CHUNK = 96
 _DECODED_CHUNK = 40
 _FETCHED_CHUNK = 16
 
-_JSON_START = HEADER.size
 _header = HEADER.unpack_from
 _encode = msgspec.json.Encoder().encode
 
@@ -175,7 +174,7 @@ class _PageBuilder:
         documents = []
         size, room = self.size, self._room
         for _, data in entries:
-            documents.append(data[_JSON_START:])
+            documents.append(data[JSON_START:])
             size += _header(data)[0]
             if size >= room:
                 break
@@ -188,7 +187,7 @@ class _PageBuilder:
         decode = item_decoder(key.names)
         documents = []
         for _, data in entries:
-            stored = self._view.get(self._table.space + item_key(key, decode(data[_JSON_START:])))
+            stored = self._view.get(self._table.space + item_key(key, decode(data[JSON_START:])))
             assert stored is not None  # an index entry and its item change in one commit
             row = Row.unpack(stored)
             documents.append(row.json)

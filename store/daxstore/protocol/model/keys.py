@@ -39,7 +39,6 @@ SURELY_SHORT = MAX_SORT_BYTES // 4
 """Text of at most this many characters fits either limit in UTF-8, so it need not be measured."""
 
 _GOLDEN_RATIO = 0x9E3779B1  # CRC-32 is linear, so alone it would bunch up consecutive keys
-_HASH_MASK = HASH_COUNT - 1
 _END = b"\x00\x01"
 _ZERO = 0x02
 _EXPONENT_BIAS = 129  # DynamoDB's exponents, 1E-130 to 9.9E+125, then fill one byte exactly
@@ -83,7 +82,7 @@ def _encode_number(text: str) -> bytes:
 
 
 def _with_hash(parts: bytes) -> bytes:
-    return (crc32(parts) * _GOLDEN_RATIO & _HASH_MASK).to_bytes(HASH_BYTES) + parts
+    return (crc32(parts) * _GOLDEN_RATIO % HASH_COUNT).to_bytes(HASH_BYTES) + parts
 
 
 def partition_key(schema: KeySchema, item: Item) -> bytes:

@@ -14,9 +14,9 @@ from daxstore.protocol.model.values import Item
 
 HEADER = Struct(">IQB")
 """A row's size, time and region."""
+JSON_START = HEADER.size
 
 _WORTH_TRIMMING = 16 * 1024
-_JSON_START = HEADER.size
 
 _unpack_header = HEADER.unpack_from
 _encode = msgspec.json.Encoder().encode
@@ -42,7 +42,7 @@ class Row(msgspec.Struct, frozen=True, gc=False, array_like=True):
     @classmethod
     def unpack(cls, data: bytes) -> Row:
         size, time, region = _unpack_header(data)
-        return cls(data[_JSON_START:], size, time, region)
+        return cls(data[JSON_START:], size, time, region)
 
     @property
     def is_stub(self) -> bool:

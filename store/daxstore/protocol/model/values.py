@@ -57,8 +57,7 @@ def check_item(item: Item, depth: int = 1) -> int:
     """
     if type(item) is not dict:
         raise wrong_type(item, dict[str, Any])
-    names = "".join(item)
-    size = len(names) if names.isascii() else len(names.encode())
+    size = text_size("".join(item))
     if size > MAX_NAME_BYTES or "" in item:
         check_names(item)
     return size + _check_values(item.values(), depth)

@@ -68,8 +68,7 @@ def _check_key_types(key: KeySchema, item: Item) -> None:
 def key_to_read(schema: TableSchema, key: Item, projection: Projection | None) -> bytes:
     """The encoded key of a read of one item, after every check that the read needs."""
     encoded = checked_key(schema, key)
-    if projection is not None:
-        check_scalar_keys(schema, projection)
+    check_scalar_keys(schema, projection)
     return encoded
 
 

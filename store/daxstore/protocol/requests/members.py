@@ -108,7 +108,7 @@ class ProjectingShape(ExpressionShape):
     def sole_projection(self) -> Projection | None:
         """The projection of a structure that has no other expression."""
         if self.projection_expression is None and self.expression_attribute_names is None:
-            return self.projection(_NO_PLACEHOLDERS) if self.attributes_to_get else None
+            return self.projection(_NO_PLACEHOLDERS)
         placeholders = self.placeholders()
         projection = self.projection(placeholders)
         placeholders.check_all_used()
